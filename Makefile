@@ -1,0 +1,43 @@
+# The commands that people type. native.mk builds the C and BPF parts.
+
+# The distribution's Python, whose headers tools/install-packages provides.
+PYTHON ?= /usr/bin/python3
+BIN := .venv/bin
+NATIVE := $(MAKE) --no-print-directory -s -j$(shell nproc) -f native.mk PYTHON=$(BIN)/python
+C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
+
+.PHONY: setup packages peers build test lint format clean
+
+setup: .venv/.installed build
+
+packages:
+	@tools/install-packages
+
+peers: packages
+	@tools/unpack-peers build/peers
+
+.venv/.installed: pyproject.toml | packages
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[fleet,dev]'
+	@touch $@
+
+build: .venv/.installed
+	@$(NATIVE)
+
+test: setup peers
+	@$(NATIVE) tests
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+lint: .venv/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	@clang-format --dry-run --Werror $(C_FILES)
+
+format: .venv/.installed
+	$(BIN)/ruff check --quiet --fix-only
+	$(BIN)/ruff format --quiet
+	@clang-format -i $(C_FILES)
+
+clean:
+	git clean -dfX

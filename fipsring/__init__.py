@@ -1,0 +1,1 @@
+"""Writes log records to a FIPS ring."""

@@ -1,0 +1,1 @@
+"""fips-ips. The command line is the interface: nothing in this package is a public Python API."""

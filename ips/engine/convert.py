@@ -1,0 +1,66 @@
+"""Between Python's values and the engine's."""
+
+from collections.abc import Collection
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from typing import Any
+
+from ips.addresses import IPV4_PREFIX, Address, Network
+from ips.engine._native import ffi, lib
+
+CData = Any
+
+FOREVER_NS = 2**63 - 1
+_IPV4_MAPPED = bytes(10) + b"\xff\xff"
+
+
+def to_ns(seconds: float) -> int:
+    return round(seconds * 1e9)
+
+
+def pack_address(address: Address) -> bytes:
+    """As a `struct ips_address`."""
+    return address.packed if address.version == 6 else _IPV4_MAPPED + address.packed
+
+
+def unpack_address(packed: bytes) -> Address:
+    return IPv4Address(packed[12:]) if packed.startswith(_IPV4_MAPPED) else IPv6Address(packed)
+
+
+def pack_network(network: Network) -> bytes:
+    """As a `struct ips_network`."""
+    prefix = network.prefixlen + (IPV4_PREFIX if network.version == 4 else 0)
+    return pack_address(network.network_address) + bytes([prefix])
+
+
+def unpack_network(packed: bytes) -> Network:
+    if packed.startswith(_IPV4_MAPPED):
+        return IPv4Network((packed[12:16], packed[16] - IPV4_PREFIX))
+    return IPv6Network((packed[:16], packed[16]))
+
+
+def to_c_networks(networks: Collection[Network]) -> CData:
+    return ffi.from_buffer("struct ips_network[]", b"".join(map(pack_network, networks)))
+
+
+def from_c_address(address: CData) -> Address:
+    return unpack_address(bytes(ffi.buffer(ffi.addressof(address))))
+
+
+def from_c_network(network: CData) -> Network:
+    return unpack_network(bytes(ffi.buffer(ffi.addressof(network))))
+
+
+def from_c_span(span: CData) -> bytes:
+    return bytes(ffi.buffer(span.start, span.length)) if span.length else b""
+
+
+def owned(pointer: CData, free: CData) -> CData:
+    """Frees a new C object along with its last Python reference."""
+    if pointer == ffi.NULL:
+        raise MemoryError
+    return ffi.gc(pointer, free)
+
+
+def address_set(networks: Collection[Network]) -> CData:
+    pointer = lib.ips_address_set_new(to_c_networks(networks), len(networks))
+    return owned(pointer, lib.ips_address_set_free)

@@ -1,0 +1,17 @@
+/* Takes what loggers put around a message off it. */
+#pragma once
+
+#include "text/span.h"
+
+#include <stdint.h>
+
+/* python: begin */
+/* Every span lies inside the line, and is empty where the line has no such part. */
+struct ips_envelope {
+    struct ips_span message, program, pid, stamp;
+    uint32_t count; /* 1, or the N of rsyslog's `message repeated N times` */
+};
+
+/* A line with no known envelope is all message. Line ends, and a leading BOM or NULs, go too. */
+void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *envelope);
+/* python: end */

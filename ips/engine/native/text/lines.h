@@ -1,0 +1,24 @@
+/* Cuts a stream of bytes into batches of whole lines, in bounded memory. */
+#pragma once
+
+#include "batch.h"
+
+struct ips_lines;
+
+struct ips_lines *ips_lines_new(void);
+void ips_lines_free(struct ips_lines *lines);
+
+/* Starts a batch with what the last one held back. Returns where to read up to `*room` bytes. */
+char *ips_lines_begin(struct ips_lines *lines, struct ips_batch *batch, size_t *room);
+
+/*
+ * Makes the batch whole lines, now that `added` bytes were read, and holds back the rest: a
+ * half-written line, or the first fragments of a container's line. With `final`, nothing is held
+ * back. An oversized line leaves an empty one, to keep the numbering. Returns how many those were.
+ */
+size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t added, bool final);
+
+/* How far to go back from the bytes read so far, to resume at the start of a line. */
+uint64_t ips_lines_pending_bytes(const struct ips_lines *lines);
+
+size_t ips_lines_count(const char *text, size_t length);

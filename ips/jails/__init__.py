@@ -1,0 +1,1 @@
+"""Jails: what counts as a failure, and what follows from too many."""

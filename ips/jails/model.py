@@ -1,0 +1,104 @@
+"""A jail as plain values. Durations are seconds."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal
+
+from ips.addresses import Network
+from ips.sources.specs import SourceSpec
+
+
+class Role(Enum):
+    """How a line counts, given the other lines of its connection.
+
+    A connection is an address together with the line's pid or, where the line has none, with what
+    the pattern's group `connection` captured.
+    """
+
+    FAILURE = "failure"  # counts, unless a `first` line has counted for it
+    FIRST = "first"  # counts at once, in place of the connection's next failure
+    ONCE = "once"  # counts only if the connection has not counted yet
+    LAST = "last"  # the same, and ends the connection
+
+
+@dataclass(frozen=True)
+class Pattern:
+    regex: str
+    json_field: str | None = None  # a dotted path; None tests the whole message
+    origin: str = field(default="", compare=False)  # `ips.yaml:12`, for errors
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Matches when all its patterns do. One of them holds `<HOST>`."""
+
+    patterns: tuple[Pattern, ...]
+    role: Role = Role.FAILURE
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which lines are failures, and whose. The first rule that matches decides."""
+
+    rules: tuple[Rule, ...] = ()
+    ignore: tuple[Pattern, ...] = ()
+    programs: tuple[str, ...] = ()  # `*` stands for any text: `postfix/*`
+
+
+@dataclass(frozen=True, order=True)
+class PortRange:
+    protocol: Literal["tcp", "udp"]
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Escalation:
+    """Each earlier ban multiplies the next one's length."""
+
+    factor: float = 2
+    maximum: float | None = 4 * 7 * 86400  # None: no limit
+    jitter: float = 0  # up to this many seconds more, at random
+    across_jails: bool = False
+
+
+@dataclass(frozen=True)
+class NetworkBan:
+    """Bans a whole prefix once this many of its clients are banned."""
+
+    clients: int
+    ipv4_prefix: int = 24
+    ipv6_prefix: int = 48
+
+
+@dataclass(frozen=True)
+class BanPolicy:
+    bantime: float | None = 600  # None: forever
+    ports: tuple[PortRange, ...] = ()  # none: all traffic
+    escalation: Escalation | None = None
+    network_ban: NetworkBan | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Lines that `ips check` runs through the jail, and the address of each failure in them."""
+
+    lines: tuple[str, ...]
+    offenders: tuple[str, ...]
+    origin: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Jail:
+    name: str
+    filter: Filter = Filter()
+    maxretry: int = 5
+    findtime: float = 600
+    ipv6_prefix: int = 64
+    ignoreip: tuple[Network, ...] = ()  # in this jail only, beside the config's own
+    policy: BanPolicy = BanPolicy()
+    sources: tuple[SourceSpec, ...] = ()
+    usual_sources: tuple[SourceSpec, ...] = ()  # with no `sources`: the first that this host has
+    samples: tuple[Sample, ...] = ()
+    description: str = ""
+    warning: str = ""  # shown by `check` and at start-up

@@ -1,0 +1,1 @@
+"""Finds, opens and follows what jails read."""

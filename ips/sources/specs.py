@@ -1,0 +1,35 @@
+"""Sources as the config names them. Jails with equal specs share one open source."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class RingSpec:
+    name: str
+
+
+@dataclass(frozen=True)
+class FileSpec:
+    glob: str
+
+
+@dataclass(frozen=True)
+class JournalSpec:
+    """An entry is read if it fits any one group.
+
+    A group is `FIELD=value` terms, as `journalctl` takes them: every field must fit, and a field
+    that stands twice may have either value. `_UID` may be a user's name.
+    """
+
+    groups: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class SyslogSpec:
+    path: str
+    owner: str = "root"
+    group: str = "root"
+    mode: int = 0o660
+
+
+SourceSpec = RingSpec | FileSpec | JournalSpec | SyslogSpec

@@ -1,0 +1,76 @@
+# Builds the C and BPF parts beside the Python that loads them. `pip install` runs this too.
+
+PYTHON ?= python3
+CLANG ?= clang
+CFLAGS ?= -O2 -g
+OBJECTS := build/native
+
+# $(call require,TEST,WHAT,DEBIAN PACKAGE,FEDORA PACKAGE)
+require = $(if $(shell $(1) >/dev/null 2>&1 && echo found),,$(error \
+    missing build dependency: $(2). Install $(3) (Debian, Ubuntu) or $(4) (Fedora, RHEL)))
+python_config = $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.$(1))')
+
+PYTHON_HEADERS := $(call python_config,get_path("include"))
+EXTENSION_SUFFIX := $(call python_config,get_config_var("EXT_SUFFIX"))
+
+$(call require,command -v $(CC),a C compiler,gcc,gcc)
+$(call require,command -v $(CLANG),clang (for the XDP program),clang,clang)
+$(call require,command -v pkg-config,pkg-config,pkg-config,pkgconf)
+$(call require,test -e $(PYTHON_HEADERS)/Python.h,Python's headers,python3-dev,python3-devel)
+$(call require,pkg-config --exists libhs,Hyperscan,libhyperscan-dev or libvectorscan-dev,vectorscan-devel)
+$(call require,pkg-config --exists libpcre2-8,PCRE2,libpcre2-dev,pcre2-devel)
+$(call require,pkg-config --exists libbpf,libbpf,libbpf-dev,libbpf-devel)
+
+LIBRARIES := libhs libpcre2-8 libbpf
+C_STANDARD := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread -MMD -MP
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+ENGINE := ips/engine/native
+ENGINE_SOURCES := $(shell find $(ENGINE) -name '*.c')
+ENGINE_HEADERS := $(shell find $(ENGINE) -name '*.h')
+TEST_PROGRAMS := $(patsubst %.c,build/%,$(shell find tests/native -name 'test_*.c' 2>/dev/null))
+
+.PHONY: all tests
+.SECONDARY:
+all: ips/engine/_native$(EXTENSION_SUFFIX)
+
+# Each part adds its own targets to `all` and `tests`, and may add to ENGINE_SOURCES and LIBRARIES.
+include $(wildcard fipsring/*.mk bpf/*.mk $(ENGINE)/*/*.mk)
+
+ENGINE_FLAGS := $(C_STANDARD) -I$(ENGINE) -Ibpf -Ifipsring/include \
+    $(shell pkg-config --cflags $(LIBRARIES))
+ENGINE_LIBS := $(shell pkg-config --libs $(LIBRARIES)) -pthread -ldl -lm
+
+$(OBJECTS)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ENGINE_FLAGS) $(CFLAGS) -fPIC -fvisibility=hidden -c $< -o $@
+
+# The script leaves an unchanged file alone, which spares the slow compilation below.
+BINDING := $(OBJECTS)/binding$(basename $(EXTENSION_SUFFIX))
+$(BINDING).stamp: tools/emit_binding.py $(ENGINE_HEADERS)
+	@mkdir -p $(@D)
+	$(PYTHON) tools/emit_binding.py $(ENGINE) $(BINDING).c
+	@touch $@
+$(BINDING).c: $(BINDING).stamp ;
+
+$(BINDING).o: $(BINDING).c
+	$(CC) $(ENGINE_FLAGS) -O0 -fPIC -isystem $(PYTHON_HEADERS) -c $< -o $@
+
+ips/engine/_native$(EXTENSION_SUFFIX): $(BINDING).o $(ENGINE_SOURCES:%.c=$(OBJECTS)/%.o)
+	$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBS) -o $@
+
+tests: $(TEST_PROGRAMS)
+
+build/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(ENGINE_FLAGS) -Itests/native -Werror $(SANITIZE) -c $< -o $@
+
+build/sanitized/engine.a: $(ENGINE_SOURCES:%.c=build/sanitized/%.o)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+build/tests/native/%: build/sanitized/tests/native/%.o build/sanitized/engine.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZE) $^ $(ENGINE_LIBS) -o $@
+
+-include $(shell find $(OBJECTS) build/sanitized -name '*.d' 2>/dev/null)

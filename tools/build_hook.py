@@ -1,0 +1,23 @@
+"""Makes `pip install` build the C and BPF parts, and puts the built-in jails in the wheel."""
+
+import os
+import shutil
+import subprocess
+import sys
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class NativeBuild(BuildHookInterface):  # type: ignore[type-arg]
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        if shutil.which("make") is None:
+            sys.exit("missing build dependency: GNU make. Install make")
+        jobs = f"-j{os.cpu_count() or 1}"
+        command = ["make", "-s", jobs, "-f", "native.mk", f"PYTHON={sys.executable}"]
+        if subprocess.run(command, cwd=self.root, check=False).returncode:
+            sys.exit("the native parts did not build: the cause is above")
+        build_data["pure_python"] = False
+        build_data["infer_tag"] = True
+        if version != "editable":
+            build_data["force_include"]["jails"] = "ips/jails/builtin"
