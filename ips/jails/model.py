@@ -100,5 +100,6 @@ class Jail:
     sources: tuple[SourceSpec, ...] = ()
     usual_sources: tuple[SourceSpec, ...] = ()  # with no `sources`: the first that this host has
     samples: tuple[Sample, ...] = ()
+    actions: tuple[str, ...] | None = None  # by name; None: every action in the config
     description: str = ""
     warning: str = ""  # shown by `check` and at start-up

@@ -1,0 +1,124 @@
+"""The config as plain values, with every default. Durations are seconds; paths are absolute."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ips.addresses import Network
+from ips.jails.model import Jail
+
+XdpMode = Literal["auto", "native", "generic"]
+FirewallChoice = Literal["auto", "xdp", "nftables"]
+EventKind = Literal["ban", "unban"]
+MailSecurity = Literal["none", "starttls", "tls"]
+
+
+@dataclass(frozen=True)
+class Locations:
+    """All that a command needs to find the daemon, the store and the pins."""
+
+    runtime_dir: Path = Path("/run/ips")
+    state_dir: Path = Path("/var/lib/ips")
+    pin_dir: Path = Path("/sys/fs/bpf/ips")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True)
+class RingConfig:
+    owner: str = "root"  # a name, or a number as text
+    group: str | None = None  # None: the owner's own group
+    mode: int = 0o600  # the loader makes it 0660 where a group is named
+    lanes: int = 16
+    size_bytes: int = 16 * 2**20  # of all lanes together
+
+
+@dataclass(frozen=True)
+class Protect:
+    """What is kept from bans without being listed in `ignoreip`."""
+
+    loopback: bool = True
+    own_addresses: bool = True
+    gateways: bool = True
+    resolvers: bool = True
+
+
+@dataclass(frozen=True)
+class Blocklist:
+    """A file of addresses and networks, one a line."""
+
+    name: str
+    path: Path
+
+
+@dataclass(frozen=True, kw_only=True)
+class ActionSettings:
+    name: str
+    events: frozenset[EventKind] = frozenset({"ban"})
+    timeout: float = 10
+    queue: int = 1000  # events that may wait
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandSettings(ActionSettings):
+    arguments: tuple[str, ...]
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookSettings(ActionSettings):
+    url: str | Path  # a path: the file that holds it
+    headers: dict[str, str] = field(default_factory=dict)
+    token_file: Path | None = None
+    ca_file: Path | None = None
+    retries: int = 3
+    backoff: float = 1  # before the first retry; doubles after each
+
+
+@dataclass(frozen=True, kw_only=True)
+class MailSettings(ActionSettings):
+    recipients: tuple[str, ...]
+    sender: str | None = None  # None: ips@ this host's name
+    server: Endpoint = Endpoint("localhost", 25)
+    security: MailSecurity = "none"
+    user: str | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None
+    digest: float = 300  # from the first event until its mail
+    retries: int = 3
+    backoff: float = 10
+
+
+def default_workers() -> int:
+    """Half the CPUs, so that the protected services keep the rest, and at most four."""
+    return max(1, min(4, len(os.sched_getaffinity(0)) // 2))
+
+
+@dataclass(frozen=True)
+class Config:
+    files: tuple[Path, ...] = ()  # those it was read from, in order
+    locations: Locations = Locations()
+    interfaces: tuple[str, ...] | None = None  # None: those with a default route; (): detect only
+    firewall: FirewallChoice = "auto"
+    xdp_mode: XdpMode = "auto"
+    max_bans: int = 262144
+    metrics: Endpoint | None = Endpoint("127.0.0.1", 9810)
+    workers: int = field(default_factory=default_workers)
+    tracker_bytes: int = 64 * 2**20  # for each jail
+    history_retention: float = 90 * 86400  # after a ban's end
+    ignoreip: tuple[Network, ...] = ()
+    protect: Protect = Protect()
+    blocklists: tuple[Blocklist, ...] = ()
+    rings: dict[str, RingConfig] = field(default_factory=dict)  # also those only named as a source
+    actions: dict[str, ActionSettings] = field(default_factory=dict)
+    defaults: Jail = Jail("manual")  # `defaults`, which also hold for bans by hand
+    jails: dict[str, Jail] = field(default_factory=dict)  # the enabled ones
+    origins: dict[str, str] = field(default_factory=dict, compare=False)  # top key: `ips.yaml:3`
