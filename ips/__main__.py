@@ -1,0 +1,3 @@
+from ips.cli import main
+
+main()
