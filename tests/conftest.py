@@ -1,4 +1,8 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.lab import PEERS, Lab
+from tests.needs import need, need_root
 
 settings.register_profile(
     "seeded",
@@ -8,3 +12,21 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def lab():
+    need_root()
+    need((PEERS / ".packages").exists(), "the unpacked peers (make peers)")
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def server(lab):
+    return lab.pair()[0]
+
+
+@pytest.fixture
+def client(lab):
+    return lab.pair()[1]
