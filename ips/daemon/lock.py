@@ -1,0 +1,74 @@
+"""One owner at a time for a folder: the daemon, or a command that works without it."""
+
+import fcntl
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from ips.errors import IpsError
+
+_LOCK_NAME = "daemon.lock"
+_RETRY_S = 0.05
+
+
+class FolderBusy(IpsError):
+    pass
+
+
+class FolderLock:
+    """Makes the folder if need be. The kernel lets go when the owner dies, however it dies."""
+
+    def __init__(self, folder: Path, mode: int, patience_s: float = 0) -> None:
+        self._path = folder / _LOCK_NAME
+        self._made = [path for path in (folder, *folder.parents) if not path.exists()]
+        deadline = time.monotonic() + patience_s
+        try:
+            while not self._try_lock(mode):
+                if time.monotonic() >= deadline:
+                    raise FolderBusy(f"another daemon is already running{self._owner()}: {folder}")
+                time.sleep(_RETRY_S)
+        except OSError as error:
+            self._remove_empty_folders()
+            hint = "; run this as root" if isinstance(error, PermissionError) else ""
+            raise IpsError(f"cannot use {folder}: {error.strerror}{hint}") from None
+        with suppress(OSError):  # the pid is only for the message above, and the disk may be full
+            os.ftruncate(self._descriptor, 0)
+            os.write(self._descriptor, b"%d\n" % os.getpid())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Leaves nothing of its own behind."""
+        with suppress(OSError):
+            self._path.unlink()
+        os.close(self._descriptor)
+        self._remove_empty_folders()
+
+    def _try_lock(self, mode: int) -> bool:
+        while True:
+            for folder in reversed(self._path.parents):
+                if not folder.is_dir():
+                    folder.mkdir(exist_ok=True)
+                    folder.chmod(mode if folder == self._path.parent else 0o755)
+            self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            try:
+                fcntl.flock(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(self._descriptor)
+                return False
+            if os.fstat(self._descriptor).st_nlink:
+                return True
+            os.close(self._descriptor)  # its last owner removed it meanwhile
+
+    def _owner(self) -> str:
+        with suppress(OSError, ValueError):
+            return f" (pid {int(self._path.read_text())})"
+        return ""
+
+    def _remove_empty_folders(self) -> None:
+        for folder in self._made:
+            with suppress(OSError):
+                folder.rmdir()

@@ -1,0 +1,84 @@
+"""Links, addresses and routes, as the kernel has them now."""
+
+import asyncio
+import socket
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import ip_address
+from typing import Any
+
+from ips.addresses import Address
+
+_RTN_UNICAST = 1
+# A router's full table would take minutes to decode. Past this many, only default routes are read.
+_MAX_ROUTES = 2000
+
+
+@dataclass(frozen=True)
+class Topology:
+    interfaces: dict[str, int]  # index by name
+    addresses: dict[Address, str]  # this host's own, each with its interface
+    gateways: dict[Address, str]
+    default_route_interfaces: tuple[str, ...]
+
+
+def read_topology() -> Topology:
+    """Blocks, and so must not be called from an event loop."""
+    return asyncio.run(_read_topology())
+
+
+def default_route_interfaces() -> list[str]:
+    return list(read_topology().default_route_interfaces)
+
+
+async def _read_topology() -> Topology:
+    names = dict(socket.if_nameindex())
+    gateways: dict[Address, str] = {}
+    defaults: set[str] = set()
+    for route in await _routes():
+        for index, gateway in _next_hops(route):
+            if route["type"] != _RTN_UNICAST or index not in names:
+                continue
+            if gateway:
+                gateways.setdefault(ip_address(gateway), names[index])
+            if route["dst_len"] == 0 and names[index] != "lo":
+                defaults.add(names[index])
+    with _netlink() as netlink:
+        addresses = {
+            # On a point-to-point link, IFA_ADDRESS is the far end.
+            ip_address(entry.get("local") or entry.get("address")): names[entry["index"]]
+            async for entry in await netlink.addr("dump")
+            if entry["family"] in (socket.AF_INET, socket.AF_INET6) and entry["index"] in names
+        }
+    interfaces = {name: index for index, name in names.items()}
+    return Topology(interfaces, addresses, gateways, tuple(sorted(defaults)))
+
+
+def _netlink() -> Any:
+    from contextlib import closing
+
+    from pyroute2 import AsyncIPRoute
+
+    return closing(AsyncIPRoute(groups=0))
+
+
+async def _routes() -> list[Any]:
+    routes = []
+    for family in socket.AF_INET, socket.AF_INET6:
+        with _netlink() as netlink:
+            count = 0
+            async for route in await netlink.route("dump", family=family):
+                routes.append(route)
+                if (count := count + 1) == _MAX_ROUTES:
+                    break
+        if count == _MAX_ROUTES:
+            with _netlink() as netlink:
+                found = await netlink.get_default_routes(family=family)
+                routes += [route async for route in found]
+    return routes
+
+
+def _next_hops(route: Any) -> Iterator[tuple[int, str | None]]:
+    for hop in route.get("multipath") or [route]:
+        via = hop.get("via")  # an IPv6 gateway of an IPv4 route
+        yield hop.get("oif"), hop.get("gateway") or (via["addr"] if via else None)

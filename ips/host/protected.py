@@ -1,0 +1,57 @@
+"""The allowlist: every network that no ban may touch, and why."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from ips.addresses import Address, Network, parse_network
+from ips.config.model import Config
+from ips.host.interfaces import Topology
+
+_LOOPBACK = ("127.0.0.0/8", "::1")
+
+
+@dataclass(frozen=True)
+class Protection:
+    network: Network
+    reason: str
+
+
+def protections(
+    config: Config, topology: Topology, resolvers: Mapping[Address, Path]
+) -> tuple[Protection, ...]:
+    """One for each network. Where several reasons hold, the first is given."""
+    origin = config.origins.get("ignoreip")
+    listed = f"ignoreip, {origin}" if origin else "ignoreip"
+    found: list[tuple[object, str]] = [(network, listed) for network in config.ignoreip]
+    if config.protect.loopback:
+        found += [(network, "loopback") for network in _LOOPBACK]
+    if config.protect.own_addresses:
+        found += [
+            (address, f"this host's address on {interface}")
+            for address, interface in topology.addresses.items()
+            if not address.is_loopback
+        ]
+    if config.protect.gateways:
+        found += [(address, f"gateway on {name}") for address, name in topology.gateways.items()]
+    if config.protect.resolvers:
+        found += [(address, f"resolver in {path}") for address, path in resolvers.items()]
+
+    reasons: dict[Network, str] = {}
+    for network, reason in found:
+        reasons.setdefault(parse_network(str(network)), reason)
+    return tuple(Protection(network, reason) for network, reason in reasons.items())
+
+
+def overlaps(first: Network, second: Network) -> bool:
+    return first.version == second.version and first.overlaps(second)
+
+
+def covers(outer: Network, inner: Network) -> bool:
+    return overlaps(outer, inner) and outer.prefixlen <= inner.prefixlen
+
+
+def touching(allowlist: Iterable[Protection], network: Network) -> list[Protection]:
+    """Those that cover the network or lie within it, widest first."""
+    found = [entry for entry in allowlist if overlaps(entry.network, network)]
+    return sorted(found, key=lambda entry: entry.network.prefixlen)
