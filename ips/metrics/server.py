@@ -5,7 +5,6 @@ local user can reach this port.
 """
 
 import asyncio
-import errno
 import logging
 import os
 import socket
@@ -76,7 +75,7 @@ def _listen(endpoint: Endpoint) -> socket.socket:
             (endpoint.host, endpoint.port), family=family, dualstack_ipv6=endpoint.host == "::"
         )
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno in errno.errorcode else error.strerror
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise IpsError(
             f"cannot serve metrics on {endpoint}: {cause}; "
             'set "metrics" to another address, or to false'
