@@ -1,0 +1,202 @@
+#include "text/stamp.h"
+
+#include "text/stamp_syntax.h"
+
+#include <stdlib.h>
+
+#define STAMP_MAX_BYTES 48
+#define DAY_SECONDS 86400
+/* A stamp may run this far ahead and still be this year's: zones differ by up to 26 hours. */
+#define AHEAD_MAX_SECONDS (2 * DAY_SECONDS)
+/* Zones change their offset only on a quarter of an hour. */
+#define ZONE_STEP_SECONDS 900
+/* Times within these years, and the difference of any two, fit in signed nanoseconds. */
+#define FIRST_YEAR 1970
+#define LAST_YEAR 2200
+
+struct ips_stamp_reader {
+    /* The last stamp. One that differs from it only in its fraction is not parsed again. */
+    char text[STAMP_MAX_BYTES];
+    size_t length, fraction_offset, fraction_length;
+    int64_t reference_ns, whole_ns;
+
+    /* The reference, to the step; all that a stamp's value depends on, so that workers agree. */
+    int64_t reference_seconds;
+    int reference_year;
+
+    /* The offsets that one step of local time can have: they differ when clocks go back. */
+    int64_t zone_step;
+    long first_offset, second_offset;
+};
+
+struct ips_stamp_reader *ips_stamp_reader_new(void)
+{
+    struct ips_stamp_reader *reader = calloc(1, sizeof *reader);
+
+    tzset();
+    if (reader)
+        reader->zone_step = reader->reference_ns = INT64_MIN;
+    return reader;
+}
+
+void ips_stamp_reader_free(struct ips_stamp_reader *reader)
+{
+    free(reader);
+}
+
+static bool is_leap(int year)
+{
+    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+}
+
+/* Seconds since 1970 on the stamp's own clock, or -1 if that year has no such day. */
+static int64_t wall_seconds(const struct ips_stamp_fields *stamp, int year)
+{
+    static const short before[] = {0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365};
+    int month = stamp->month, past = year - 1;
+
+    if (year < FIRST_YEAR || year > LAST_YEAR || month < 1 || month > 12 || stamp->day < 1 ||
+        stamp->day > before[month] - before[month - 1] + (month == 2 && is_leap(year)))
+        return -1;
+    int leap_days = past / 4 - past / 100 + past / 400 - 477 + (month > 2 && is_leap(year));
+    int64_t days = (year - 1970) * 365 + leap_days + before[month - 1] + stamp->day - 1;
+    return days * DAY_SECONDS + stamp->hour * 3600 + stamp->minute * 60 + stamp->second;
+}
+
+static int64_t latest_wall_seconds(const struct ips_stamp_reader *reader,
+                                   const struct ips_stamp_fields *stamp)
+{
+    /* A 29th of February may be eight years back. */
+    for (int year = reader->reference_year; year >= reader->reference_year - 8; year--) {
+        int64_t wall = wall_seconds(stamp, year);
+
+        if (wall >= 0 && wall <= reader->reference_seconds + AHEAD_MAX_SECONDS)
+            return wall;
+    }
+    return -1;
+}
+
+static long offset_at(time_t seconds)
+{
+    struct tm local;
+
+    return localtime_r(&seconds, &local) ? local.tm_gmtoff : 0;
+}
+
+/* Of an hour that the clocks repeated, takes the second pass, unless that is yet to come. */
+static long local_offset(struct ips_stamp_reader *reader, int64_t wall)
+{
+    if (wall / ZONE_STEP_SECONDS != reader->zone_step) {
+        long before = offset_at(wall - DAY_SECONDS), after = offset_at(wall + DAY_SECONDS);
+
+        reader->zone_step = wall / ZONE_STEP_SECONDS;
+        reader->first_offset = offset_at(wall - before) == before ? before : after;
+        reader->second_offset = offset_at(wall - after) == after ? after : before;
+    }
+    bool is_past = wall - reader->second_offset <= reader->reference_seconds + ZONE_STEP_SECONDS;
+    return is_past ? reader->second_offset : reader->first_offset;
+}
+
+static void set_reference(struct ips_stamp_reader *reader, int64_t reference_ns)
+{
+    int64_t seconds = reference_ns / IPS_NS_PER_SECOND / ZONE_STEP_SECONDS * ZONE_STEP_SECONDS;
+    time_t latest = seconds + AHEAD_MAX_SECONDS;
+    struct tm utc;
+
+    reader->reference_ns = reference_ns;
+    if (seconds == reader->reference_seconds && reader->reference_year)
+        return;
+    reader->reference_seconds = seconds;
+    reader->reference_year = gmtime_r(&latest, &utc) ? utc.tm_year + 1900 : FIRST_YEAR;
+    reader->length = 0;
+}
+
+/* Unix time as JSON loggers write it: ten digits of seconds, or thirteen of milliseconds. */
+static int64_t parse_epoch_ns(struct ips_cursor cursor, struct ips_stamp_fields *stamp)
+{
+    const char *start = cursor.at;
+    size_t digits = ips_cursor_take_digits(&cursor);
+    int64_t seconds = 0;
+
+    if (digits == 13)
+        stamp->fraction = (struct ips_span){start + 10, 3};
+    else if (digits == 10)
+        ips_stamp_take_fraction(&cursor, stamp);
+    else
+        return IPS_NO_TIME;
+    for (int i = 0; i < 10; i++)
+        seconds = seconds * 10 + start[i] - '0';
+    if (cursor.at != cursor.end || seconds / (365 * DAY_SECONDS) > LAST_YEAR - FIRST_YEAR)
+        return IPS_NO_TIME;
+    return seconds * IPS_NS_PER_SECOND;
+}
+
+static int64_t parse_whole_ns(struct ips_stamp_reader *reader, struct ips_span text,
+                              struct ips_stamp_fields *stamp)
+{
+    struct ips_cursor cursor = ips_cursor_over(text);
+
+    if (!ips_stamp_take(&cursor, stamp))
+        return parse_epoch_ns(ips_cursor_over(text), stamp);
+    if (cursor.at != cursor.end || stamp->hour > 23 || stamp->minute > 59 || stamp->second > 60)
+        return IPS_NO_TIME;
+    int64_t wall = stamp->year == IPS_STAMP_NO_YEAR ? latest_wall_seconds(reader, stamp)
+                                                    : wall_seconds(stamp, stamp->year);
+    if (wall < 0)
+        return IPS_NO_TIME;
+    bool is_local = stamp->zone_seconds == IPS_STAMP_NO_ZONE;
+    return (wall - (is_local ? local_offset(reader, wall) : stamp->zone_seconds)) *
+           IPS_NS_PER_SECOND;
+}
+
+/* -1 unless they are all digits. */
+static int64_t fraction_ns(const char *digits, size_t length)
+{
+    static const int32_t weights[] = {100000000, 10000000, 1000000, 100000, 10000,
+                                      1000,      100,      10,      1};
+    int64_t ns = 0;
+
+    for (size_t i = 0; i < length; i++) {
+        if (!ips_is_digit(digits[i]))
+            return -1;
+        if (i < 9)
+            ns += (digits[i] - '0') * weights[i];
+    }
+    return ns;
+}
+
+static bool is_same_second(const struct ips_stamp_reader *reader, struct ips_span stamp)
+{
+    size_t rest = reader->fraction_offset + reader->fraction_length;
+
+    return stamp.length == reader->length &&
+           memcmp(stamp.start, reader->text, reader->fraction_offset) == 0 &&
+           (rest == stamp.length ||
+            memcmp(stamp.start + rest, reader->text + rest, stamp.length - rest) == 0);
+}
+
+int64_t ips_stamp_read_ns(struct ips_stamp_reader *reader, struct ips_span stamp,
+                          int64_t reference_ns)
+{
+    struct ips_stamp_fields fields = {0};
+
+    if (stamp.length == 0 || stamp.length > STAMP_MAX_BYTES)
+        return IPS_NO_TIME;
+    if (reference_ns != reader->reference_ns)
+        set_reference(reader, reference_ns);
+    if (is_same_second(reader, stamp)) {
+        int64_t ns = fraction_ns(stamp.start + reader->fraction_offset, reader->fraction_length);
+
+        if (ns >= 0)
+            return reader->whole_ns + ns;
+    }
+    int64_t whole_ns = parse_whole_ns(reader, stamp, &fields);
+    if (whole_ns == IPS_NO_TIME)
+        return IPS_NO_TIME;
+    memcpy(reader->text, stamp.start, stamp.length);
+    reader->length = stamp.length;
+    reader->fraction_offset = fields.fraction.start - stamp.start;
+    reader->fraction_length = fields.fraction.length;
+    reader->whole_ns = whole_ns;
+    return whole_ns + fraction_ns(fields.fraction.start, fields.fraction.length);
+}
