@@ -119,6 +119,6 @@ class Config:
     blocklists: tuple[Blocklist, ...] = ()
     rings: dict[str, RingConfig] = field(default_factory=dict)  # also those only named as a source
     actions: dict[str, ActionSettings] = field(default_factory=dict)
-    defaults: Jail = Jail("manual")  # `defaults`, which also hold for bans by hand
+    defaults: Jail = field(default_factory=lambda: Jail("manual"))  # a jail that sets nothing
     jails: dict[str, Jail] = field(default_factory=dict)  # the enabled ones
     origins: dict[str, str] = field(default_factory=dict, compare=False)  # top key: `ips.yaml:3`

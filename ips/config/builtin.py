@@ -1,0 +1,32 @@
+"""The jails that come with the product."""
+
+from pathlib import Path
+
+from ips.config.files import read_tree
+from ips.config.jail import JAIL_KEYS, Settings, build_jail
+from ips.config.node import read_keys, unknown
+from ips.errors import ConfigError
+from ips.jails.model import Jail
+
+_PACKAGE = Path(__file__).parent.parent
+_INSTALLED = _PACKAGE / "jails" / "builtin"
+FOLDER = _INSTALLED if _INSTALLED.is_dir() else _PACKAGE.parent / "jails"
+
+
+def builtin_names() -> list[str]:
+    return sorted(file.stem for file in FOLDER.glob("*.yaml"))
+
+
+def builtin_settings(name: str) -> Settings:
+    if name not in (names := builtin_names()):
+        raise ConfigError(unknown("built-in jail", name, names))
+    root = read_tree(FOLDER / f"{name}.yaml")
+    return read_keys(root._replace(place=f'jail "{name}": '), JAIL_KEYS)
+
+
+def builtin_jail(name: str) -> Jail:
+    return build_jail(name, builtin_settings(name))
+
+
+def builtin_jails() -> dict[str, Jail]:
+    return {name: builtin_jail(name) for name in builtin_names()}

@@ -1,0 +1,114 @@
+"""The keys of a jail that say which lines are failures, and the samples that show it."""
+
+import re
+
+from ips.addresses import parse_network
+from ips.config import values
+from ips.config.node import Keys, Node, quoted, read_keys, the_one_of
+from ips.jails.model import Pattern, Role, Rule, Sample
+
+
+def _pattern(node: Node, json_field: str | None = None) -> Pattern:
+    """Refuses what YAML would silently turn into a pattern that never matches."""
+    regex = node.text("a pattern in 'single quotes'")
+    if node.style in ("|", ">"):
+        regex = regex.rstrip("\n")
+        if "\n" in regex and not regex.startswith("(?x)"):
+            raise node.error("write several patterns as a list, each after its own `- `")
+    if "\b" in regex:
+        raise node.error(r"\b in double quotes is a backspace: put the pattern in 'single quotes'")
+    if not node.style and re.match("[\u2018\u201c]", regex):
+        raise node.error("the pattern is in curly quotes: type straight 'single quotes'")
+    if not regex:
+        raise node.error("an empty pattern would match every line")
+    return Pattern(regex, json_field, node.origin)
+
+
+def _json_patterns(node: Node) -> tuple[Pattern, ...]:
+    if not (fields := node.entries()):
+        raise node.unexpected("`field: pattern` pairs")
+    for field, value in fields.items():
+        if not re.fullmatch(r"[^.\0]+(\.[^.\0]+)*", field):
+            raise value.error("not a field: write its name, or a path such as client.address")
+    return tuple(_pattern(value, field) for field, value in fields.items())
+
+
+def _role(node: Node) -> Role:
+    return Role(values.choice(*(role.value for role in Role))(node))
+
+
+_PATTERN_KEYS: Keys = {"pattern": lambda node: (_pattern(node),), "json": _json_patterns}
+
+
+def _form(node: Node) -> str:
+    """An unquoted pattern with `: ` in it arrives as a mapping."""
+    if not all(key.isidentifier() for key in node.entries()):
+        raise node.error("put the pattern in 'single quotes': YAML took its `: ` for a key's")
+    return the_one_of(node, _PATTERN_KEYS)
+
+
+def _rule(node: Node) -> Rule:
+    if isinstance(node.content, dict):
+        form = _form(node)
+        given = read_keys(node, {**_PATTERN_KEYS, "role": _role})
+        rule = Rule(given[form], given.get("role", Role.FAILURE))
+    else:
+        rule = Rule((_pattern(node),))
+    if not any("<HOST>" in pattern.regex for pattern in rule.patterns):
+        hint = "; unless it is quoted, YAML may cut it at `,` or ` #`"
+        raise node.error(
+            f"{quoted(rule.patterns[0].regex)} has no <HOST>: put that where the client's address "
+            f"stands{hint if isinstance(node.content, str) and not node.style else ''}"
+        )
+    return rule
+
+
+def _ignored(node: Node) -> Pattern:
+    if not isinstance(node.content, dict):
+        return _pattern(node)
+    form = _form(node)
+    patterns: tuple[Pattern, ...] = read_keys(node, _PATTERN_KEYS)[form]
+    if len(patterns) > 1:
+        raise node.error("each entry tests one field: write an entry for each")
+    return patterns[0]
+
+
+def _offender(node: Node) -> str:
+    network = values.parsed(node, parse_network, "an address")
+    if network.num_addresses > 1:
+        raise node.unexpected("one address")
+    return str(network.network_address)
+
+
+def _lines(node: Node) -> tuple[str, ...]:
+    if isinstance(node.content, str):
+        return tuple(node.content.removesuffix("\n").split("\n"))
+    return tuple(item.text("a log line in quotes") for item in node.items())
+
+
+def _offenders(node: Node) -> tuple[str, ...]:
+    return tuple(map(_offender, values.words(node)))
+
+
+_SAMPLE_KEYS: Keys = {
+    "line": ("lines", lambda node: (node.text("a log line in quotes").removesuffix("\n"),)),
+    "lines": _lines,
+    "offender": ("offenders", _offenders),
+    "offenders": _offenders,
+}
+
+
+def _sample(node: Node) -> Sample:
+    given = read_keys(node, _SAMPLE_KEYS)
+    the_one_of(node, ("line", "lines"))
+    if {"offender", "offenders"} <= node.entries().keys():
+        the_one_of(node, ("offender", "offenders"))
+    return Sample(given["lines"], given.get("offenders", ()), node.origin)
+
+
+FILTER_KEYS: Keys = {
+    "failregex": ("rules", values.list_of(_rule)),
+    "ignoreregex": ("ignore", values.list_of(_ignored)),
+    "program": ("programs", lambda node: tuple(map(values.line_of_text, values.words(node)))),
+    "samples": values.list_of(_sample),
+}

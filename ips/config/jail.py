@@ -1,0 +1,39 @@
+"""One jail, from its settings. Built-in jails and the config's have the same keys."""
+
+from dataclasses import fields
+from typing import Any
+
+from ips.config import values
+from ips.config.filters import FILTER_KEYS
+from ips.config.node import Keys, Node
+from ips.config.policy import POLICY_KEYS
+from ips.config.sources import read_source
+from ips.jails.model import BanPolicy, Filter, Jail
+
+Settings = dict[str, Any]  # only what was written, so that layers can be laid over each other
+
+
+def _prose(node: Node) -> str:
+    return " ".join(node.text().split())
+
+
+# A value goes to the field of its name in Filter, BanPolicy or Jail.
+JAIL_KEYS: Keys = {
+    **FILTER_KEYS,
+    **POLICY_KEYS,
+    "sources": values.list_of(read_source),
+    "usual_sources": values.list_of(read_source),
+    "description": _prose,
+    "warning": _prose,
+}
+
+
+def build_jail(name: str, settings: Settings) -> Jail:
+    rest = dict(settings)
+    log_filter = Filter(**_take(rest, Filter))
+    policy = BanPolicy(**_take(rest, BanPolicy))
+    return Jail(name, filter=log_filter, policy=policy, **rest)
+
+
+def _take(settings: Settings, model: type[Filter | BanPolicy]) -> Settings:
+    return {f.name: settings.pop(f.name) for f in fields(model) if f.name in settings}

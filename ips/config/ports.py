@@ -1,0 +1,59 @@
+"""The `ports` of a jail."""
+
+import re
+from typing import Literal
+
+from ips.config.node import Node, quoted
+from ips.config.values import words
+from ips.jails.model import PortRange
+
+MAX_RANGES = 64
+
+_PROTOCOLS: tuple[Literal["tcp", "udp"], ...] = ("tcp", "udp")
+_FORMS = "write tcp/443, udp/53, tcp/8000-8100, a service's name, or all"
+
+
+def read_ports(node: Node) -> tuple[PortRange, ...]:
+    """Sorted, with neighbours joined. No ranges means all traffic."""
+    items = words(node)
+    if [item.text().lower() for item in items] == ["all"]:
+        return ()
+    joined: list[PortRange] = []
+    for ports in sorted(ports for item in items for ports in _ranges(item)):
+        if joined and joined[-1].protocol == ports.protocol and ports.first <= joined[-1].last + 1:
+            before = joined.pop()
+            ports = PortRange(ports.protocol, before.first, max(before.last, ports.last))
+        joined.append(ports)
+    if len(joined) > MAX_RANGES:
+        raise node.error(f"{len(joined)} separate ranges, and the limit is {MAX_RANGES}")
+    return tuple(joined)
+
+
+def format_ports(ports: PortRange) -> str:
+    last = "" if ports.first == ports.last else f"-{ports.last}"
+    return f"{ports.protocol}/{ports.first}{last}"
+
+
+def _ranges(item: Node) -> list[PortRange]:
+    """With no protocol, both."""
+    parts = item.text().lower().split("/")
+    protocols = [protocol for protocol in _PROTOCOLS if protocol in parts]
+    rest = [part for part in parts if part not in _PROTOCOLS]
+    if len(rest) != 1:
+        raise item.error(f"{quoted(item.text())} is not a port: {_FORMS}")
+    if numbers := re.fullmatch(r"([0-9]{1,9})(?:[-:]([0-9]{1,9}))?", rest[0]):
+        first, last = int(numbers[1]), int(numbers[2] or numbers[1])
+    else:
+        first = last = _service_port(item, rest[0])
+    if not 1 <= first <= last <= 65535:
+        raise item.error(f"{quoted(item.text())}: ports run upwards from 1 to 65535")
+    return [PortRange(protocol, first, last) for protocol in protocols or _PROTOCOLS]
+
+
+def _service_port(item: Node, service: str) -> int:
+    import socket
+
+    try:
+        return socket.getservbyname(service)
+    except (OSError, ValueError):
+        raise item.error(f"no service {quoted(service)} in /etc/services: {_FORMS}") from None

@@ -1,0 +1,104 @@
+"""The `sources` of a jail, and the `rings` section."""
+
+import glob
+import re
+import shlex
+from pathlib import Path
+
+from ips.config import values
+from ips.config.model import RingConfig
+from ips.config.node import Keys, Node, quoted, read_keys, the_one_of
+from ips.sources.specs import FileSpec, JournalSpec, RingSpec, SourceSpec, SyslogSpec
+
+_MAX_SOCKET_PATH_BYTES = 107
+
+
+def _file(node: Node) -> FileSpec:
+    path, folder = values.path(node), values.folder_of(node)
+    if not Path(node.text()).is_absolute() and path.is_relative_to(folder):
+        path = glob.escape(str(folder)) / path.relative_to(folder)
+    return FileSpec(str(path))
+
+
+def _journal_group(node: Node) -> tuple[str, ...]:
+    if isinstance(node.content, dict):
+        terms = [
+            f"{field}={item.text()}"
+            for field, value in node.entries().items()
+            for item in value.items()
+        ]
+    else:
+        terms = [
+            term
+            for item in node.items()
+            for term in values.parsed(item, shlex.split, "FIELD=value terms")
+        ]
+    if not terms:
+        raise node.unexpected("FIELD=value terms")
+    for term in terms:
+        if not re.fullmatch(r"(?!__)[A-Z_][A-Z0-9_]*=[^\0]+", term):
+            hint = ", and start a new list item in place of `+`" if term == "+" else ""
+            raise node.error(
+                f"{quoted(term)} is not a journal match: write FIELD=value, "
+                f"such as _SYSTEMD_UNIT=ssh.service{hint}"
+            )
+    return tuple(terms)
+
+
+def _journal(node: Node) -> JournalSpec:
+    if not (groups := values.list_of(_journal_group)(node)):
+        raise node.error("needs a match, such as '_UID=0 _SYSTEMD_UNIT=ssh.service'")
+    return JournalSpec(groups)
+
+
+def _socket_path(node: Node) -> str:
+    path = values.path(node)
+    if len(bytes(path)) > _MAX_SOCKET_PATH_BYTES:
+        raise node.error(f"a socket's path has at most {_MAX_SOCKET_PATH_BYTES} bytes: {path}")
+    return str(path)
+
+
+_ACCESS_KEYS: Keys = {"owner": values.account, "group": values.account, "mode": values.mode}
+
+
+def _syslog(node: Node) -> SyslogSpec:
+    if not isinstance(node.content, dict):
+        return SyslogSpec(_socket_path(node))
+    given = read_keys(node, {"path": _socket_path, **_ACCESS_KEYS})
+    if "path" not in given:
+        raise node.error('needs a "path"')
+    return SyslogSpec(**given)
+
+
+_SOURCE_KEYS: Keys = {
+    "ring": lambda node: RingSpec(values.name(node)),
+    "file": _file,
+    "journal": _journal,
+    "syslog": _syslog,
+}
+
+
+def read_source(node: Node) -> SourceSpec:
+    if not isinstance(node.content, dict):
+        raise node.unexpected("a source such as {file: /var/log/app.log} or {ring: NAME}")
+    given = read_keys(node, _SOURCE_KEYS)
+    source: SourceSpec = given[the_one_of(node, _SOURCE_KEYS)]
+    return source
+
+
+_RING_KEYS: Keys = {
+    **_ACCESS_KEYS,
+    "lanes": values.integer(1, 1024),
+    "size": ("size_bytes", values.size(4096, 64 * 2**30)),
+}
+
+
+def read_rings(node: Node) -> dict[str, RingConfig]:
+    return {values.name(ring, name): _ring(ring) for name, ring in node.entries("ring").items()}
+
+
+def _ring(node: Node) -> RingConfig:
+    given = read_keys(node, _RING_KEYS)
+    if "group" in given:
+        given.setdefault("mode", 0o660)
+    return RingConfig(**given)
