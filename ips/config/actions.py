@@ -86,9 +86,15 @@ def _events(node: Node) -> frozenset[str]:
     return events
 
 
+def _timeout(node: Node) -> float:
+    if (seconds := values.duration(node)) > 86400:
+        raise node.unexpected("at most 1d")
+    return seconds
+
+
 _SHARED_KEYS: Keys = {
     "on": ("events", _events),
-    "timeout": values.duration,
+    "timeout": _timeout,
     "queue": values.integer(1, 100_000),
 }
 _NETWORK_KEYS: Keys = {
@@ -125,14 +131,14 @@ def read_actions(node: Node) -> dict[str, ActionSettings]:
 
 def _action(name: str, node: Node) -> ActionSettings:
     kind = the_one_of(node, ("command", "webhook", "webhook_file", "mail"))
-    if kind == "command":
-        return CommandSettings(name=name, **read_keys(node, {**_COMMAND_KEYS, **_SHARED_KEYS}))
+    keys = {"command": _COMMAND_KEYS, "mail": _MAIL_KEYS}.get(kind, _WEBHOOK_KEYS)
+    given = {"name": name, "origin": node.origin, **read_keys(node, {**keys, **_SHARED_KEYS})}
     if kind == "mail":
-        return _mail(name, node, read_keys(node, {**_MAIL_KEYS, **_SHARED_KEYS}))
-    return WebhookSettings(name=name, **read_keys(node, {**_WEBHOOK_KEYS, **_SHARED_KEYS}))
+        return _mail(node, given)
+    return CommandSettings(**given) if kind == "command" else WebhookSettings(**given)
 
 
-def _mail(name: str, node: Node, given: dict[str, Any]) -> MailSettings:
+def _mail(node: Node, given: dict[str, Any]) -> MailSettings:
     if ("user" in given) != ("password_file" in given):
         raise node.error('"user" and "password_file" go together')
     server = given.get("server", node._replace(content="localhost"))
@@ -141,4 +147,4 @@ def _mail(name: str, node: Node, given: dict[str, Any]) -> MailSettings:
         usual = {port: security for security, port in _MAIL_PORTS.items()}.get(port, "none")
         given["security"] = "starttls" if usual == "none" and "user" in given else usual
     given["server"] = values.endpoint(server, _MAIL_PORTS[given["security"]])
-    return MailSettings(name=name, **given)
+    return MailSettings(**given)

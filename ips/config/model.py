@@ -65,6 +65,7 @@ class ActionSettings:
     events: frozenset[EventKind] = frozenset({"ban"})
     timeout: float = 10
     queue: int = 1000  # events that may wait
+    origin: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,1 @@
+"""Tells others of bans and unbans: commands, webhooks and mail."""
