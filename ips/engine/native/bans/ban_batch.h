@@ -28,12 +28,15 @@ struct ips_ban_request {
     struct ips_span evidence[IPS_EVIDENCE_LINES]; /* oldest first; valid during the call */
 };
 
+/* python: begin */
 enum ips_ban_outcome {
     IPS_BAN_ADDED,
     IPS_BAN_PRESENT,   /* this jail bans the client already */
     IPS_BAN_PROTECTED, /* the allowlist covers the whole client */
     IPS_BAN_NO_ROOM,
+    IPS_BAN_WRITE_FAILED, /* known only at commit, so a worker never sees it */
 };
+/* python: end */
 
 struct ips_ban_batch *ips_ban_batch_new(struct ips_ban_table *table);
 void ips_ban_batch_free(struct ips_ban_batch *batch);

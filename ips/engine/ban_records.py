@@ -1,0 +1,139 @@
+"""Bans and their events, singly and in bulk.
+
+In bulk they stay packed as the engine made them: a flood makes 100,000 a second, and a Python
+object for each would cost more than everything else that happens to it.
+"""
+
+import struct
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from ips.addresses import Network
+from ips.engine._native import ffi, lib
+from ips.engine.convert import FOREVER_NS, unpack_network
+
+# struct ips_ban: client, jail, origin, repeats, since_ns, expires_ns
+BAN = struct.Struct("=17sxHHHqq")
+# struct ips_ban_event: the same, then time_ns, failures, evidence offset, bytes and lines, kind
+EVENT = struct.Struct(BAN.format + "qIIHBB4x")
+_KIND_OFFSET = ffi.offsetof("struct ips_ban_event", "kind")
+_LINE_LENGTH = struct.Struct("<H")
+
+
+class EventKind(IntEnum):
+    BANNED = lib.IPS_EVENT_BANNED
+    EXPIRED = lib.IPS_EVENT_EXPIRED
+    LIFTED = lib.IPS_EVENT_LIFTED  # by a command on this host
+    ALLOWED = lib.IPS_EVENT_ALLOWED  # by the allowlist
+    REPLACED = lib.IPS_EVENT_REPLACED  # by a newer ban: the client stays banned
+    REVOKED = lib.IPS_EVENT_REVOKED  # by another host
+
+
+@dataclass(frozen=True)
+class Ban:
+    client: Network
+    jail: str
+    since_ns: int
+    expires_ns: int | None  # None: no end
+    origin: str = ""  # the host that decided it; empty for this one
+
+
+@dataclass(frozen=True)
+class BanEvent:
+    kind: EventKind
+    ban: Ban
+    time_ns: int
+    failures: int = 0
+    evidence: tuple[bytes, ...] = ()  # hostile text, oldest first
+
+
+class BanRow(NamedTuple):
+    """A ban with its client as text, which is ten times cheaper to make."""
+
+    address: str
+    jail: str
+    since_ns: int
+    expires_ns: int | None
+    origin: str
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the numbers in packed bans stand for. Both lists only ever grow."""
+
+    jails: Sequence[str]
+    origins: Sequence[str] = ("",)
+
+    def ban(self, packed: bytes, offset: int) -> Ban:
+        client, jail, origin, _, since_ns, expires_ns = BAN.unpack_from(packed, offset)
+        end_ns = None if expires_ns == FOREVER_NS else expires_ns
+        return Ban(unpack_network(client), self.jails[jail], since_ns, end_ns, self.origins[origin])
+
+
+def split_evidence(packed: bytes) -> tuple[bytes, ...]:
+    lines = []
+    end = 0
+    while end + _LINE_LENGTH.size <= len(packed):
+        start = end + _LINE_LENGTH.size
+        end = start + _LINE_LENGTH.unpack_from(packed, end)[0]
+        lines.append(packed[start:end])
+    return tuple(lines)
+
+
+def _addresses(packed: bytes, stride: int) -> list[str]:
+    count = len(packed) // stride
+    text = bytearray(count * lib.IPS_ADDRESS_TEXT_BYTES)
+    length = lib.ips_ban_format_clients(packed, stride, count, ffi.from_buffer(text))
+    return text[:length].decode().splitlines()
+
+
+@dataclass(frozen=True)
+class BanChunk:
+    packed: bytes  # of BAN
+    names: Names
+
+    def __len__(self) -> int:
+        return len(self.packed) // BAN.size
+
+    def __iter__(self) -> Iterator[Ban]:
+        return (self.names.ban(self.packed, at) for at in range(0, len(self.packed), BAN.size))
+
+    def rows(self) -> list[BanRow]:
+        jails, origins = self.names.jails, self.names.origins
+        return [
+            BanRow(address, jails[jail], since, None if end == FOREVER_NS else end, origins[origin])
+            for address, (_, jail, origin, _, since, end) in zip(
+                _addresses(self.packed, BAN.size), BAN.iter_unpack(self.packed), strict=True
+            )
+        ]
+
+
+@dataclass(frozen=True)
+class EventBatch:
+    """Events in the order in which they happened. Objects are made only as they are iterated."""
+
+    packed: bytes  # of EVENT
+    evidence: bytes
+    names: Names
+    first_sequence: int | None = None  # the table's number for the first new ban here
+    first_shed: int | None = None  # and for the first that the queue had no room for
+
+    def __len__(self) -> int:
+        return len(self.packed) // EVENT.size
+
+    def __iter__(self) -> Iterator[BanEvent]:
+        for at in range(0, len(self.packed), EVENT.size):
+            *_, time_ns, failures, start, length, _, kind = EVENT.unpack_from(self.packed, at)
+            lines = split_evidence(self.evidence[start : start + length])
+            ban = self.names.ban(self.packed, at)
+            yield BanEvent(EventKind(kind), ban, time_ns, failures, lines)
+
+    def kinds(self) -> bytes:
+        """Each event's EventKind."""
+        return self.packed[_KIND_OFFSET :: EVENT.size]
+
+    def addresses(self) -> list[str]:
+        """Each event's client, as operators read it."""
+        return _addresses(self.packed, EVENT.size)
