@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* A longer ban has no end. This leaves room to move any expiry from one clock to another. */
-#define LONGEST_NS (100 * 365 * 86400 * IPS_NS_PER_SECOND)
+#define LONGEST_NS (IPS_NS_PER_SECOND * 86400 * 365 * 100)
 
 static int64_t length_ns(const struct ips_ban_policy *policy, uint32_t earlier_bans,
                          uint64_t random)
