@@ -8,9 +8,11 @@ from pathlib import Path
 from ips.config import values
 from ips.config.model import RingConfig
 from ips.config.node import Keys, Node, quoted, read_keys, the_one_of
+from ips.config.units import format_size
 from ips.sources.specs import FileSpec, JournalSpec, RingSpec, SourceSpec, SyslogSpec
 
 _MAX_SOCKET_PATH_BYTES = 107
+_MIN_LANE_BYTES = 128 * 2**10
 
 
 def _file(node: Node) -> FileSpec:
@@ -88,8 +90,8 @@ def read_source(node: Node) -> SourceSpec:
 
 _RING_KEYS: Keys = {
     **_ACCESS_KEYS,
-    "lanes": values.integer(1, 1024),
-    "size": ("size_bytes", values.size(4096, 64 * 2**30)),
+    "lanes": values.integer(1, 256),
+    "size": ("size_bytes", values.size(_MIN_LANE_BYTES, 4 * 2**30)),
 }
 
 
@@ -101,4 +103,10 @@ def _ring(node: Node) -> RingConfig:
     given = read_keys(node, _RING_KEYS)
     if "group" in given:
         given.setdefault("mode", 0o660)
-    return RingConfig(**given)
+    ring = RingConfig(**given)
+    if ring.size_bytes < (needed := ring.lanes * _MIN_LANE_BYTES):
+        raise node.error(
+            f"{ring.lanes} lanes need a size of at least {format_size(needed)}: "
+            'raise "size", or lower "lanes"'
+        )
+    return ring
