@@ -90,7 +90,7 @@ def read_source(node: Node) -> SourceSpec:
 
 _RING_KEYS: Keys = {
     **_ACCESS_KEYS,
-    "lanes": values.integer(1, 256),
+    "lanes": values.integer(1, 1024),
     "size": ("size_bytes", values.size(_MIN_LANE_BYTES, 4 * 2**30)),
 }
 

@@ -18,6 +18,7 @@ _NOTHING = ("", "~", "null", "Null", "NULL")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|seq|map)")
 _LINE_HINTS = (
     (r"^ *\t", "indent with spaces: YAML forbids tabs there"),
+    (r"^```", "remove the ``` around the config"),
     (r"\xa0", "the line holds a no-break space: type a plain one"),
     (r"[\u2018\u2019\u201c\u201d]", "the line holds curly quotes: type straight ones"),
     (r'".*\\', "put a value with backslashes in 'single quotes'"),
