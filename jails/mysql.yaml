@@ -1,0 +1,24 @@
+description: Denied logins to MySQL and MariaDB
+program: [mysqld*, mariadbd*]
+
+# The user name comes before the address, so the last one is the peer.
+failregex:
+  - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''.*''@''<HOST>'' \(using password: (?:YES|NO)\)$'
+
+usual_sources:
+  - file: /var/log/mysql/error.log
+  - file: /var/log/mysql/mysqld.log
+  - file: /var/log/mariadb/mariadb.log
+  - file: /var/log/mysqld.log
+  - journal:
+      - _UID=mysql _SYSTEMD_UNIT=mariadb.service _SYSTEMD_UNIT=mysql.service _SYSTEMD_UNIT=mysqld.service
+
+samples:
+  - line: "2026-03-02  9:00:00 31 [Warning] Access denied for user 'root'@'203.0.113.5' (using password: YES)"
+    offender: 203.0.113.5
+  - line: "2026-03-02T12:00:01.104211Z 32 [Note] [MY-010926] [Server] Access denied for user 'admin'@'2001:db8::5' (using password: NO)"
+    offender: 2001:db8::5
+
+  - line: "2026-03-02 12:01:00 33 [Warning] Access denied for user 'shop'@'198.51.100.4' to database 'x'@'192.0.2.9' (using password: YES)'"
+  - line: "2026-03-02 12:01:01 34 [Warning] Access denied for user 'root'@'192.0.2.9.example.net' (using password: YES)"
+  - line: "2026-03-02 12:01:02 35 [Warning] Aborted connection 35 to db: 'shop' user: 'shop' host: '198.51.100.5' (Got timeout reading communication packets)"

@@ -1,0 +1,23 @@
+description: Wrong passwords and second factors in Nextcloud
+program: [Nextcloud, nextcloud]
+
+# The address has a field of its own. The audit log reports the same login without `Remote IP`.
+failregex:
+  - json:
+      message: '^(?:Login failed: |Two-factor challenge failed: ).* \(Remote IP: '
+      remoteAddr: '^<HOST>$'
+
+usual_sources:
+  - file: /var/log/nextcloud/nextcloud.log
+  - file: /var/www/nextcloud/data/nextcloud.log
+  - file: /var/www/html/nextcloud/data/nextcloud.log
+  - file: /var/www/html/data/nextcloud.log
+  - file: /var/snap/nextcloud/current/logs/nextcloud.log
+
+samples:
+  - line: '{"reqId":"a1","level":2,"time":"2026-03-02T15:00:00+00:00","remoteAddr":"203.0.113.5","user":"--","app":"core","method":"POST","url":"/login","message":"Login failed: admin (Remote IP: 203.0.113.5)","userAgent":"curl"}'
+    offender: 203.0.113.5
+  - line: '{"reqId":"a2","level":2,"time":"2026-03-02T15:00:01+00:00","remoteAddr":"2001:db8::5","user":"admin","app":"core","message":"Two-factor challenge failed: admin (Remote IP: 2001:db8::5)"}'
+    offender: 2001:db8::5
+
+  - line: '{"reqId":"a3","level":1,"time":"2026-03-02T15:01:00+00:00","remoteAddr":"198.51.100.4","user":"staff","app":"admin_audit","message":"Login successful: \"staff\"","userAgent":"\",\"message\":\"Login failed: x (Remote IP: 192.0.2.9)"}'

@@ -1,0 +1,37 @@
+description: Wrong passwords, rejected certificates and unauthenticated packets at an OpenVPN server
+warning: >-
+  OpenVPN usually runs over UDP, where a sender's address can be forged to get someone else banned.
+  This jail therefore closes only port 1194. Set `ports` if your server listens on another.
+program: [openvpn*, ovpn-*]
+ports: [udp/1194, tcp/1194]
+
+# Nothing that the client wrote comes before the address. `TLS handshake failed` is left out: it
+# follows a rejected certificate, and is also all that a poor connection leaves.
+failregex:
+  - '^(?:us=\d++ )?(?:(?:udp|tcp)[\w-]*+:)?\[?<HOST>\]?(?::\d++)? (?:TLS Auth Error: Auth Username/Password verification failed|VERIFY ERROR: depth=)'
+  - '^(?:us=\d++ )?(?:[^ ]++ )??TLS Error: (?:incoming packet authentication failed|cannot locate HMAC in incoming packet|tls-crypt unwrapping failed) from \[AF_INET6?\]\[?<HOST>\]?:\d++(?: \(via |$)'
+
+usual_sources:
+  - file: /var/log/openvpn/openvpn.log
+  - file: /var/log/openvpn.log
+  - journal:
+      - _UID=0 _COMM=openvpn
+      - _UID=openvpn _COMM=openvpn
+      - _UID=nobody _COMM=openvpn
+  - file: /var/log/syslog
+  - file: /var/log/messages
+
+samples:
+  - line: 'Mar  2 14:00:00 vpn ovpn-server[1500]: 203.0.113.5:40100 TLS Auth Error: Auth Username/Password verification failed for peer'
+    offender: 203.0.113.5
+  - lines:
+      - '2026-03-02 14:00:01 us=104211 2001:db8::5 VERIFY ERROR: depth=0, error=self-signed certificate: CN=x, serial=1'
+      - '2026-03-02 14:00:01 us=104290 2001:db8::5 TLS Error: TLS handshake failed'
+    offenders: ["2001:db8::5"]
+  - line: 'Mon Mar  2 14:00:02 2026 TLS Error: tls-crypt unwrapping failed from [AF_INET6]2001:db8::6:4010 (via 2001:db8::1%eth0)'
+    offender: 2001:db8::6
+  - line: '2026-03-02 14:00:03 TLS Error: cannot locate HMAC in incoming packet from [AF_INET]203.0.113.7:40103'
+    offender: 203.0.113.7
+
+  - line: '2026-03-02 14:01:00 198.51.100.4:50100 VERIFY OK: depth=0, CN=laptop'
+  - line: '2026-03-02 14:01:01 198.51.100.5:50101 TLS Error: TLS key negotiation failed to occur within 60 seconds (check your network connectivity)'

@@ -1,0 +1,23 @@
+description: Failed SASL logins to Postfix
+program: ["*/smtpd"]
+
+# Only a checked host name comes before the address. The reasons that are left out say that the
+# server failed, or that no password was tried. The user name follows the reason, so cannot fake it.
+failregex:
+  - '^warning: [^\[ ]*+\[<HOST>\](?::\d++)?: SASL [^ ]++ authentication failed(?!: (?:Connection lost to authentication server|Temporary |generic failure|transient failure|remote authentication server unavailable|Invalid authentication mechanism))'
+
+usual_sources:
+  - file: /var/log/postfix.log
+  - journal: [_UID=postfix _COMM=smtpd]
+  - file: /var/log/mail.log
+  - file: /var/log/maillog
+
+samples:
+  - line: 'Mar  2 08:00:00 mx postfix/smtpd[900]: warning: unknown[203.0.113.5]: SASL LOGIN authentication failed: UGFzc3dvcmQ6'
+    offender: 203.0.113.5
+  - line: 'Mar  2 08:00:01 mx postfix/submission/smtpd[901]: warning: host.example.net[2001:db8::5]:40100: SASL PLAIN authentication failed: (reason unavailable), sasl_username=info'
+    offender: 2001:db8::5
+
+  - line: 'Mar  2 08:01:00 mx postfix/smtpd[902]: warning: unknown[198.51.100.4]: SASL PLAIN authentication failed: Connection lost to authentication server'
+  # A relay has refused our own password.
+  - line: 'Mar  2 08:01:01 mx postfix/smtp[903]: 4F1A2: SASL authentication failed; server relay.example.net[198.51.100.5] said: 535 5.7.8'

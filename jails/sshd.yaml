@@ -1,0 +1,89 @@
+description: Wrong passwords, unknown users, and connections that name a user and end unauthenticated
+program: [sshd, sshd-session, sshd-auth]
+
+# The client writes the user name, which comes before the address, so the last address is the peer.
+# pam_unix's lines are left out: they repeat sshd's own, and appear for directory users who log in.
+failregex:
+  - '^Failed password for .* from <HOST> port (?<connection>\d++) ssh2$'
+  - pattern: '^Invalid user .* from <HOST>(?: port (?<connection>\d++))?$'
+    role: first
+
+  # sshd cuts a line at 500 bytes. A name that escapes have lengthened could put its own text at
+  # that end, so a long line with a backslash is not believed. `Invalid user` has counted already.
+  - pattern: '^(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user (?!(?=.{400})[^\\]*+\\).* <HOST> port (?<connection>\d++) \[preauth\]$'
+    role: last
+  - pattern: '^(?:error: )?maximum authentication attempts exceeded for (?!(?=.{400})[^\\]*+\\).* from <HOST> port (?<connection>\d++) ssh2(?: \[preauth\])?$'
+    role: once
+
+  # The reason after the address may quote the client too. sshd ends a name at its first colon.
+  - pattern: '^(?:\w++: ){0,2}(?:Disconnecting|Connection from) (?:authenticating|invalid) user [^:]* <HOST> port (?<connection>\d++): '
+    role: last
+
+  # For a known user, the first wrong answers to keyboard-interactive leave only PAM's line.
+  - '^Failed keyboard-interactive(?:/\w++)? for .* from <HOST> port (?<connection>\d++) ssh2$'
+  - pattern: '^(?:error: )?PAM: Authentication failure for illegal user .* from <HOST>$'
+    role: once
+  - pattern: '^(?:error: )?PAM: Authentication failure for .* from <HOST>$'
+    role: first
+
+  # A certificate's ID follows the address, so the line must offer only one.
+  - pattern: '^Failed (?:none|publickey) for invalid user (?>.*? from )<HOST> port (?<connection>\d++) ssh2(?!.* from )'
+    role: once
+  - pattern: '^User \S++ from <HOST> not allowed because '
+    role: first
+
+usual_sources:
+  - journal:
+      - _UID=0 _COMM=sshd _COMM=sshd-session _COMM=sshd-auth
+      - _UID=0 _SYSTEMD_UNIT=ssh.service _SYSTEMD_UNIT=sshd.service
+  - file: /var/log/auth.log
+  - file: /var/log/secure
+  - file: /var/log/messages
+
+samples:
+  - line: 'Mar  2 04:10:07 gate sshd[812]: Failed password for root from 203.0.113.5 port 40112 ssh2'
+    offender: 203.0.113.5
+  - line: 'Invalid user x from 192.0.2.9 port 22 from 2001:db8::5 port 40113'
+    offender: 2001:db8::5
+
+  # Two guesses at an unknown user's password are two failures.
+  - lines:
+      - 'Mar  2 04:11:00 gate sshd-session[820]: Invalid user pi from 203.0.113.6 port 40114'
+      - 'Mar  2 04:11:00 gate sshd-session[820]: Failed none for invalid user pi from 203.0.113.6 port 40114 ssh2'
+      - 'Mar  2 04:11:02 gate sshd-session[820]: Failed password for invalid user pi from 203.0.113.6 port 40114 ssh2'
+      - 'Mar  2 04:11:05 gate sshd-session[820]: Failed password for invalid user pi from 203.0.113.6 port 40114 ssh2'
+      - 'Mar  2 04:11:06 gate sshd-session[820]: Connection closed by invalid user pi 203.0.113.6 port 40114 [preauth]'
+    offenders: [203.0.113.6, 203.0.113.6]
+
+  # On a key-only server a connection counts once, however it ends.
+  - lines:
+      - 'Mar  2 04:12:00 gate sshd[830]: error: maximum authentication attempts exceeded for root from 203.0.113.7 port 40115 ssh2 [preauth]'
+      - 'Mar  2 04:12:00 gate sshd[830]: Disconnecting authenticating user root 203.0.113.7 port 40115: Too many authentication failures [preauth]'
+    offenders: [203.0.113.7]
+  - lines:
+      - 'Mar  2 04:13:00 gate sshd[840]: Received disconnect from 203.0.113.8 port 40116:11: Bye Bye [preauth]'
+      - 'Mar  2 04:13:00 gate sshd[840]: Disconnected from authenticating user git 203.0.113.8 port 40116 [preauth]'
+    offenders: [203.0.113.8]
+  - line: 'ssh_dispatch_run_fatal: Connection from authenticating user root 203.0.113.9 port 40117: Broken pipe [preauth]'
+    offender: 203.0.113.9
+  - lines:
+      - 'Mar  2 04:14:00 gate sshd[850]: User root from 203.0.113.10 not allowed because not listed in AllowUsers'
+      - 'Mar  2 04:14:02 gate sshd[850]: Failed password for invalid user root from 203.0.113.10 port 40118 ssh2'
+    offenders: [203.0.113.10]
+  - lines:
+      - 'Mar  2 04:15:02 gate sshd[860]: error: PAM: Authentication failure for root from 203.0.113.11'
+      - 'Mar  2 04:15:05 gate sshd[860]: error: PAM: Authentication failure for root from 203.0.113.11'
+      - 'Mar  2 04:15:05 gate sshd[860]: Failed keyboard-interactive/pam for root from 203.0.113.11 port 40119 ssh2'
+    offenders: [203.0.113.11, 203.0.113.11]
+  - lines:
+      - 'Mar  2 04:16:00 gate sshd[870]: Invalid user pi from 203.0.113.12 port 40120'
+      - 'Mar  2 04:16:02 gate sshd[870]: error: PAM: Authentication failure for illegal user pi from 203.0.113.12'
+      - 'Mar  2 04:16:02 gate sshd[870]: Failed keyboard-interactive/pam for invalid user pi from 203.0.113.12 port 40120 ssh2'
+    offenders: [203.0.113.12]
+
+  - lines:
+      - 'Mar  2 04:20:00 gate sshd[900]: Failed publickey for git from 198.51.100.4 port 50100 ssh2: RSA SHA256:2Yc0'
+      - 'Mar  2 04:20:00 gate sshd[900]: Accepted publickey for git from 198.51.100.4 port 50100 ssh2: ED25519 SHA256:p1Qx'
+      - 'Mar  2 04:21:00 gate sshd[907]: Disconnected from user git 198.51.100.4 port 50100'
+  - line: 'Mar  2 04:22:00 gate sshd[910]: Connection closed by 198.51.100.5 port 50101 [preauth]'
+  - line: 'Mar  2 04:23:00 gate logger[920]: Failed password for root from 198.51.100.6 port 50102 ssh2'

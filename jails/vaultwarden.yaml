@@ -1,0 +1,26 @@
+description: Wrong passwords, authenticator codes and admin tokens in Vaultwarden
+warning: >-
+  Vaultwarden logs a user name unescaped, so a client can forge whole lines, and takes the address
+  from the X-Real-IP header, which your proxy must overwrite. List your own clients in ignoreip.
+program: [vaultwarden]
+
+# Nothing that the client wrote comes before the address.
+failregex:
+  - '^(?:\[[\w:]++\]\[ERROR\] )?Username or password is incorrect\. Try again\. IP: <HOST>\. Username: '
+  - '^(?:\[[\w:]++\]\[ERROR\] )?Invalid admin token\. IP: <HOST>$'
+  - '^(?:\[[\w:]++\]\[ERROR\] )?Invalid TOTP code! Server time: [\d :-]++UTC IP: <HOST>$'
+
+usual_sources:
+  - file: /var/log/vaultwarden/vaultwarden.log
+  - file: /var/log/vaultwarden.log
+  - journal: [_UID=vaultwarden _SYSTEMD_UNIT=vaultwarden.service]
+
+samples:
+  - line: '[2026-03-02 16:00:00.120][vaultwarden::api::identity][ERROR] Username or password is incorrect. Try again. IP: 203.0.113.5. Username: admin@example.org.'
+    offender: 203.0.113.5
+  - line: '[2026-03-02 16:00:01.120][vaultwarden::api::admin][ERROR] Invalid admin token. IP: 2001:db8::5'
+    offender: 2001:db8::5
+  - line: '[2026-03-02 16:00:02.120][vaultwarden::api::core::two_factor::authenticator][ERROR] Invalid TOTP code! Server time: 2026-03-02 16:00:02 UTC IP: 203.0.113.6'
+    offender: 203.0.113.6
+
+  - line: '[2026-03-02 16:01:00.120][vaultwarden::api::identity][INFO] User staff@example.org logged in successfully. IP: 198.51.100.4'
