@@ -1,0 +1,114 @@
+"""`ips scan`: what jails would make of log files."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from ips.cli.shared.options import config_option, json_option
+from ips.errors import ConfigError
+
+if TYPE_CHECKING:
+    from ips.config.model import Config
+    from ips.jails.model import Jail
+
+
+def _readable_config(path: Path | None) -> "Config":
+    """A built-in jail needs no config, so one that only root may read does not stop a user."""
+    from ips.config import load_config
+    from ips.config.files import DEFAULT_PATH
+    from ips.config.model import Config
+
+    if path is None:
+        try:
+            DEFAULT_PATH.open("rb").close()
+        except PermissionError:
+            click.echo(f"warning: you may not read {DEFAULT_PATH}, so it is not used", err=True)
+            return Config()
+        except OSError:
+            pass  # there is none, or loading gives the reason
+    return load_config(path)
+
+
+def _find_jail(config: "Config", name: str) -> "Jail":
+    from ips.config import builtin_jail
+
+    return config.jails.get(name) or builtin_jail(name)
+
+
+@click.command()
+@click.argument("files", nargs=-1, metavar="FILE...")
+@click.option(
+    "--jail",
+    "jail_names",
+    multiple=True,
+    metavar="NAME",
+    help="A jail of the config, or a built-in one. May be repeated.",
+)
+@click.option("--events", is_flag=True, help="Print each failure and ban, as JSON Lines.")
+@click.option("--explain", is_flag=True, help="Tell which pattern each line matches, or why none.")
+@click.option(
+    "--top",
+    type=click.IntRange(0),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="List this many offenders; 0 lists all.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Threads to match with. The result is the same for any number.",
+)
+@json_option
+@config_option
+def command(
+    files: tuple[str, ...],
+    jail_names: tuple[str, ...],
+    events: bool,
+    explain: bool,
+    top: int,
+    workers: int | None,
+    as_json: bool,
+    config_path: Path | None,
+) -> None:
+    """Show whom a jail would ban for these logs. Changes nothing, and needs no root.
+
+    A FILE may be compressed with gzip, bzip2 or xz; - is standard input. With --explain, a log
+    line in quotes may stand in its place.
+    """
+    from ips.engine.scan import Scan
+    from ips.scan import explaining, report, running
+
+    if events + explain + as_json > 1:
+        raise ConfigError("choose one of --events, --explain and --json")
+    if not jail_names:
+        raise ConfigError("name a jail with --jail; `ips jails` lists the built-in ones")
+    if not files:
+        raise ConfigError("name a log file, or - for standard input")
+    config = _readable_config(config_path)
+    jails = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
+    if explain:
+        for argument in files:
+            for text in explaining.explain_lines(jails, explaining.lines_to_explain(argument)):
+                click.echo(text)
+        return
+
+    scan = Scan(
+        jails,
+        workers=workers or min(4, len(os.sched_getaffinity(0))),
+        ignoreip=config.ignoreip,
+        events_fd=sys.stdout.fileno() if events else -1,
+        tracker_bytes=config.tracker_bytes,
+    )
+    running.scan_logs(scan, files, writes_events=events)
+    if as_json:
+        click.echo(json.dumps(report.json_report(scan)))
+    elif not events:
+        click.echo("\n".join(report.text_report(scan, top)))
+    for warning in report.warnings(scan.totals()):
+        click.echo(f"warning: {warning}", err=True)

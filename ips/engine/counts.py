@@ -1,0 +1,107 @@
+"""What the engine remembers for one jail: its clients' windows, its connections, its counters."""
+
+import time
+from dataclasses import dataclass
+
+from ips.addresses import Network
+from ips.engine._native import ffi, lib
+from ips.engine.convert import (
+    CData,
+    address_set,
+    from_c_network,
+    owned,
+    to_c_networks,
+    to_ns,
+)
+from ips.jails.model import Jail, Role
+
+DEFAULT_TRACKER_BYTES = 64 << 20
+
+
+@dataclass(frozen=True)
+class JailStats:
+    failures: int
+    ignored: int  # of those, from protected or ignored addresses
+    stale: int  # older than `findtime` when they were read; not among `failures`
+    clients: int
+    capacity: int
+    evictions: int
+    last_failure_ns: int | None
+
+
+@dataclass(frozen=True)
+class Offender:
+    jail: str
+    client: Network
+    failures: int
+
+
+def _now_ns() -> int:
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+
+
+class JailCounts:
+    """Given the same jail's earlier counts, it shares them, or copies them in `carry_over`."""
+
+    def __init__(self, jail: Jail, tracker_bytes: int, earlier: "JailCounts | None" = None) -> None:
+        self.jail = jail
+        self._limits: dict[str, int] = {
+            "maxretry": jail.maxretry,
+            "findtime_ns": to_ns(jail.findtime),
+            "ipv6_prefix": jail.ipv6_prefix,
+            "max_bytes": tracker_bytes,
+        }
+        self._ignoreip = address_set(jail.ignoreip) if jail.ignoreip else ffi.NULL
+        self._counters: CData = (
+            earlier._counters if earlier else ffi.new("struct ips_jail_counters *")
+        )
+        self._connections: CData = earlier._connections if earlier else ffi.NULL
+        if not self._connections and any(r.role != Role.FAILURE for r in jail.filter.rules):
+            self._connections = owned(lib.ips_connections_new(), lib.ips_connections_free)
+        self._tracker: CData
+        if earlier and earlier._limits == self._limits:
+            self._tracker = earlier._tracker
+        else:
+            limits = ffi.new("struct ips_tracker_limits *", self._limits)
+            self._tracker = owned(lib.ips_tracker_new(limits), lib.ips_tracker_free)
+
+    def carry_over(self, earlier: "JailCounts") -> None:
+        """No worker may be running."""
+        if earlier._tracker is not self._tracker:
+            lib.ips_tracker_absorb(self._tracker, earlier._tracker, _now_ns())
+
+    def as_struct(self, ban_table_id: int) -> dict[str, object]:
+        """The members of a `struct ips_jail`, good for as long as this object lives."""
+        return {
+            "id": ban_table_id,
+            "findtime_ns": self._limits["findtime_ns"],
+            "ignoreip": self._ignoreip,
+            "connections": self._connections,
+            "tracker": self._tracker,
+            "counters": self._counters,
+        }
+
+    def forget(self, network: Network) -> None:
+        lib.ips_tracker_forget(self._tracker, to_c_networks([network]))
+
+    def stats(self) -> JailStats:
+        tracked = ffi.new("struct ips_tracker_stats *")
+        lib.ips_tracker_read_stats(self._tracker, tracked)
+        counters = self._counters
+        return JailStats(
+            failures=counters.failures,
+            ignored=counters.ignored,
+            stale=counters.stale,
+            clients=tracked.clients,
+            capacity=tracked.capacity,
+            evictions=tracked.evictions,
+            last_failure_ns=counters.last_failure_ns or None,
+        )
+
+    def top(self, limit: int) -> list[Offender]:
+        top = ffi.new("struct ips_tracked_client[]", limit)
+        count = lib.ips_tracker_top(self._tracker, _now_ns(), top, limit)
+        return [
+            Offender(self.jail.name, from_c_network(found.client), found.failures)
+            for found in top[0:count]
+        ]

@@ -1,0 +1,124 @@
+"""The daemon's engine: worker threads, and what they read and count."""
+
+import heapq
+import os
+import threading
+from collections.abc import Collection, Iterable, Mapping
+
+from ips.addresses import Network
+from ips.engine._native import ffi, lib
+from ips.engine.bans import BanTable
+from ips.engine.convert import CData
+from ips.engine.counts import DEFAULT_TRACKER_BYTES, JailCounts, JailStats, Offender
+from ips.engine.failures import Failure, to_c_failures
+from ips.engine.matcher import Matcher
+from ips.engine.source import Source
+from ips.errors import IpsError
+from ips.jails.model import Jail
+
+
+class Engine:
+    """Its threads start at once. Any thread may call any method."""
+
+    def __init__(
+        self, bans: BanTable, workers: int, tracker_bytes: int = DEFAULT_TRACKER_BYTES
+    ) -> None:
+        self._bans = bans
+        self._tracker_bytes = tracker_bytes
+        self._lock = threading.Lock()
+        self._counts: dict[str, JailCounts] = {}
+        self._structs: dict[str, dict[str, object]] = {}
+        self._matchers: dict[tuple[Jail, ...], Matcher] = {}
+        self._in_use: object = None  # what the workers' pointers lead to
+        self._workers: CData = lib.ips_workers_start(bans.handle, workers)
+        if not self._workers:
+            raise IpsError(f"cannot start {workers} workers: {os.strerror(ffi.errno)}")
+
+    def configure(self, jails: Collection[Jail], feeds: Mapping[Source, Collection[str]]) -> None:
+        """`feeds` names the jails that read each source.
+
+        All or nothing, and a jail keeps its counts. On return no worker uses a source that is gone.
+        """
+        readers = {
+            source: tuple(jail for jail in jails if jail.name in names)
+            for source, names in feeds.items()
+        }
+        with self._lock:
+            matchers = {
+                group: self._matchers.get(group) or Matcher(group)
+                for group in {*readers.values(), *((jail,) for jail in jails)}
+            }
+            counts = {
+                jail.name: JailCounts(jail, self._tracker_bytes, self._counts.get(jail.name))
+                for jail in jails
+            }
+            lib.ips_workers_pause(self._workers)
+            try:
+                self._switch(counts, readers, matchers)
+            except BaseException:
+                self._define(self._counts)
+                raise
+            finally:
+                lib.ips_workers_resume(self._workers)
+
+    def _define(self, counts: Mapping[str, JailCounts]) -> dict[str, dict[str, object]]:
+        return {
+            name: kept.as_struct(self._bans.define_jail(name, kept.jail.policy, kept.jail.ignoreip))
+            for name, kept in counts.items()
+        }
+
+    def _switch(
+        self,
+        counts: dict[str, JailCounts],
+        readers: Mapping[Source, tuple[Jail, ...]],
+        matchers: dict[tuple[Jail, ...], Matcher],
+    ) -> None:
+        structs = self._define(counts)
+        for name in counts.keys() & self._counts.keys():
+            counts[name].carry_over(self._counts[name])
+        members = [
+            {
+                "source": source.handle,
+                "matcher": matchers[group].handle,
+                "jails": ffi.new("struct ips_jail[]", [structs[jail.name] for jail in group]),
+                "jail_count": len(group),
+            }
+            for source, group in readers.items()
+        ]
+        feeds = ffi.new("struct ips_feed[]", members)
+        if error := lib.ips_workers_set_feeds(self._workers, feeds, len(feeds)):
+            raise IpsError(f"cannot read the sources: {os.strerror(error)}")
+        self._counts, self._structs, self._matchers = counts, structs, matchers
+        self._in_use = (feeds, members, readers)
+
+    def add_failures(self, jail: str, failures: Iterable[Failure]) -> None:
+        """Raises KeyError for a jail that is not configured."""
+        members, text = to_c_failures(failures)
+        with self._lock:
+            struct = ffi.new("struct ips_jail *", self._structs[jail])
+            lib.ips_workers_add_failures(self._workers, struct, members, len(members), text)
+
+    def forget(self, network: Network, jail: str | None = None) -> None:
+        """Clears the counts of the clients in this network."""
+        for name, counts in self._counts.items():
+            if jail in (None, name):
+                counts.forget(network)
+
+    def jail_stats(self) -> dict[str, JailStats]:
+        return {name: counts.stats() for name, counts in self._counts.items()}
+
+    def top_offenders(self, limit: int) -> list[Offender]:
+        """The clients that are closest to a ban, by failures in their window."""
+        offenders = (found for counts in self._counts.values() for found in counts.top(limit))
+        return heapq.nlargest(limit, offenders, key=lambda offender: offender.failures)
+
+    def close(self) -> None:
+        with self._lock:
+            if self._workers:
+                lib.ips_workers_stop(self._workers)
+            self._workers, self._in_use = ffi.NULL, None
+            self._structs = {}
+
+    def __del__(self) -> None:
+        # The threads must not outlive what they point at.
+        self.close()

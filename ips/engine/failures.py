@@ -1,0 +1,27 @@
+"""Failures that come from no line of this host's logs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ips.addresses import Address
+from ips.engine._native import ffi
+from ips.engine.convert import CData, pack_address
+
+
+@dataclass(frozen=True)
+class Failure:
+    address: Address
+    time_ns: int
+    count: int = 1
+    evidence: bytes = b""
+
+
+def to_c_failures(failures: Iterable[Failure]) -> tuple[CData, bytes]:
+    """A `struct ips_failure[]`, and the text that its evidence lies in."""
+    text = bytearray()
+    members = []
+    for failure in failures:
+        address = [pack_address(failure.address)]
+        members.append([address, failure.time_ns, failure.count, len(text), len(failure.evidence)])
+        text += failure.evidence
+    return ffi.new("struct ips_failure[]", members), bytes(text)

@@ -1,0 +1,140 @@
+#include "match/filter.h"
+
+#include "batch.h"
+#include "text/json.h"
+
+struct ips_filter_scratch {
+    struct ips_pattern_scratch *patterns;
+    char field[IPS_BATCH_TEXT_BYTES];
+};
+
+struct ips_filter_scratch *ips_filter_scratch_new(void)
+{
+    struct ips_filter_scratch *scratch = malloc(sizeof *scratch);
+
+    if (scratch && (scratch->patterns = ips_pattern_scratch_new()))
+        return scratch;
+    free(scratch);
+    return NULL;
+}
+
+void ips_filter_scratch_free(struct ips_filter_scratch *scratch)
+{
+    if (scratch)
+        ips_pattern_scratch_free(scratch->patterns);
+    free(scratch);
+}
+
+static bool fits_wildcard(struct ips_span wanted, struct ips_span name)
+{
+    size_t w = 0, n = 0, after_star = 0, star_took = 0;
+
+    while (n < name.length) {
+        if (w < wanted.length && wanted.start[w] == '*')
+            after_star = ++w, star_took = n;
+        else if (w < wanted.length && wanted.start[w] == name.start[n])
+            w++, n++;
+        else if (after_star)
+            w = after_star, n = ++star_took;
+        else
+            return false;
+    }
+    while (w < wanted.length && wanted.start[w] == '*')
+        w++;
+    return w == wanted.length;
+}
+
+static bool reads_program(const struct ips_filter *filter, struct ips_span program)
+{
+    for (size_t i = 0; program.length && i < filter->program_count; i++)
+        if (fits_wildcard(filter->programs[i], program))
+            return true;
+    return !program.length || !filter->program_count;
+}
+
+/* Attackers gain nothing from a collision: it merges two connections of their own. */
+static uint64_t connection_number(struct ips_span name)
+{
+    uint64_t number = 0;
+
+    for (size_t i = 0; i < name.length; i++)
+        number = number * 257 + (unsigned char)name.start[i];
+    return number;
+}
+
+static enum ips_pattern_result run_test(const struct ips_test *test,
+                                        struct ips_filter_scratch *scratch, struct ips_span text,
+                                        struct ips_captures *captures)
+{
+    if (test->json_field.length && !ips_json_field(text, test->json_field, scratch->field, &text))
+        return IPS_PATTERN_MISSED;
+    return ips_pattern_match(test->pattern, scratch->patterns, text, captures);
+}
+
+static enum ips_outcome run_rule(const struct ips_rule *rule, struct ips_filter_scratch *scratch,
+                                 const struct ips_envelope *envelope, struct ips_verdict *verdict)
+{
+    bool addressed = false;
+
+    verdict->connection = connection_number(envelope->pid);
+    for (size_t i = 0; i < rule->test_count; i++) {
+        struct ips_captures captures = {0};
+        enum ips_pattern_result result =
+            run_test(&rule->tests[i], scratch, envelope->message, &captures);
+
+        if (result != IPS_PATTERN_MATCHED)
+            return result == IPS_PATTERN_MISSED ? IPS_OUTCOME_NO_MATCH : IPS_OUTCOME_GAVE_UP;
+        /* The next test may overwrite the field that these point into. */
+        if (captures.host.length)
+            addressed =
+                ips_address_parse(captures.host.start, captures.host.length, &verdict->address);
+        if (captures.connection.length && !envelope->pid.length)
+            verdict->connection = connection_number(captures.connection);
+    }
+    return addressed ? IPS_OUTCOME_FAILURE : IPS_OUTCOME_NO_ADDRESS;
+}
+
+static enum ips_outcome run_ignore(const struct ips_filter *filter,
+                                   struct ips_filter_scratch *scratch, struct ips_span message,
+                                   struct ips_verdict *verdict)
+{
+    for (size_t i = 0; i < filter->ignore_count; i++) {
+        struct ips_captures unused;
+        enum ips_pattern_result result = run_test(&filter->ignore[i], scratch, message, &unused);
+
+        if (result != IPS_PATTERN_MISSED) {
+            verdict->ignored_by = i;
+            return result == IPS_PATTERN_MATCHED ? IPS_OUTCOME_IGNORED : IPS_OUTCOME_GAVE_UP;
+        }
+    }
+    return IPS_OUTCOME_FAILURE;
+}
+
+void ips_filter_judge(const struct ips_filter *filter, struct ips_filter_scratch *scratch,
+                      const struct ips_envelope *envelope, const uint16_t *rules, size_t rule_count,
+                      struct ips_verdict *verdict)
+{
+    bool gave_up = false;
+
+    if (!reads_program(filter, envelope->program)) {
+        verdict->outcome = IPS_OUTCOME_OTHER_PROGRAM;
+        return;
+    }
+    for (size_t i = 0; i < rule_count; i++) {
+        enum ips_outcome outcome = run_rule(&filter->rules[rules[i]], scratch, envelope, verdict);
+
+        if (outcome == IPS_OUTCOME_NO_MATCH)
+            continue;
+        verdict->rule = rules[i];
+        /* One bad pattern must not blind the rules after it. */
+        if (outcome == IPS_OUTCOME_GAVE_UP) {
+            gave_up = true;
+            continue;
+        }
+        verdict->outcome = outcome == IPS_OUTCOME_FAILURE
+                               ? run_ignore(filter, scratch, envelope->message, verdict)
+                               : outcome;
+        return;
+    }
+    verdict->outcome = gave_up ? IPS_OUTCOME_GAVE_UP : IPS_OUTCOME_NO_MATCH;
+}

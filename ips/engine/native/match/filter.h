@@ -1,0 +1,53 @@
+/* One jail's verdict on one message. Python builds these structs, and keeps them alive. */
+#pragma once
+
+#include "match/hit.h"
+#include "match/pattern.h"
+#include "text/envelope.h"
+
+/* python: begin */
+struct ips_test {
+    const struct ips_pattern *pattern;
+    struct ips_span json_field; /* empty: the whole message */
+};
+
+struct ips_rule {
+    const struct ips_test *tests;
+    size_t test_count;
+    enum ips_role role;
+};
+
+struct ips_filter {
+    const struct ips_rule *rules;
+    const struct ips_test *ignore;
+    const struct ips_span *programs;
+    size_t rule_count, ignore_count, program_count;
+};
+
+enum ips_outcome {
+    IPS_OUTCOME_NO_MATCH,
+    IPS_OUTCOME_OTHER_PROGRAM,
+    IPS_OUTCOME_GAVE_UP,
+    IPS_OUTCOME_NO_ADDRESS,
+    IPS_OUTCOME_IGNORED,
+    IPS_OUTCOME_FAILURE,
+};
+
+struct ips_verdict {
+    enum ips_outcome outcome;
+    uint16_t rule, ignored_by;
+    struct ips_address address;
+    uint64_t connection;
+};
+/* python: end */
+
+/* One for each thread. */
+struct ips_filter_scratch;
+
+struct ips_filter_scratch *ips_filter_scratch_new(void);
+void ips_filter_scratch_free(struct ips_filter_scratch *scratch);
+
+/* Tries the given rules, whose numbers rise. The first that matches decides. */
+void ips_filter_judge(const struct ips_filter *filter, struct ips_filter_scratch *scratch,
+                      const struct ips_envelope *envelope, const uint16_t *rules, size_t rule_count,
+                      struct ips_verdict *verdict);

@@ -1,0 +1,361 @@
+#include "match/matcher.h"
+
+#include "text/container.h"
+#include "text/stamp.h"
+
+#include <stdio.h>
+
+#define CONTAINER_MARKER UINT32_MAX
+#define RULE_WORDS (IPS_MATCHER_MAX_RULES / 64)
+#define CLOCK_SKEW_NS (60 * IPS_NS_PER_SECOND)
+
+struct rule_place {
+    uint16_t filter, rule;
+};
+
+struct ips_matcher {
+    const struct ips_filter *filters;
+    size_t filter_count, rule_count, rule_words;
+    struct ips_prefilter *prefilter;
+    bool tries_every_line;
+    uint64_t without_literal[RULE_WORDS];
+    struct rule_place places[];
+};
+
+struct ips_match_scratch {
+    struct ips_prefilter_scratch prefilter;
+    struct ips_filter_scratch *filter;
+    struct ips_stamp_reader *stamps;
+    struct ips_unwrapper *unwrapper;
+    struct ips_hits hits;
+    uint64_t sighted[RULE_WORDS]; /* the rules whose literal is in this line; else zero */
+    uint16_t rules[IPS_MATCHER_MAX_RULES];
+    size_t unwrapped_length;
+    char unwrapped[IPS_BATCH_TEXT_BYTES]; /* decoded lines that hits point at */
+};
+
+struct run {
+    const struct ips_matcher *matcher;
+    struct ips_match_scratch *scratch;
+    const struct ips_batch *batch;
+    const struct ips_match_clock *clock;
+};
+
+struct line {
+    struct ips_span text;
+    struct ips_span outer_stamp;
+    int64_t time_ns;
+    uint32_t position;
+};
+
+static struct ips_prefilter *prefilter_with_markers(const struct ips_literal *literals,
+                                                    size_t count, char *error)
+{
+    IPS_VECTOR(struct ips_literal) all = {0};
+
+    for (size_t i = 0; i < count; i++)
+        *IPS_VECTOR_PUSH(&all) = literals[i];
+    for (const char *const *marker = ips_container_markers; *marker; marker++)
+        *IPS_VECTOR_PUSH(&all) =
+            (struct ips_literal){.text = {*marker, strlen(*marker)}, .rule = CONTAINER_MARKER};
+    struct ips_prefilter *prefilter = ips_prefilter_new(all.items, all.count, error);
+    free(all.items);
+    return prefilter;
+}
+
+struct ips_matcher *ips_matcher_new(const struct ips_filter *filters, size_t filter_count,
+                                    const struct ips_literal *literals, size_t literal_count,
+                                    char *error)
+{
+    size_t rule_count = 0;
+
+    for (size_t i = 0; i < filter_count; i++)
+        rule_count += filters[i].rule_count;
+    if (rule_count > IPS_MATCHER_MAX_RULES) {
+        snprintf(error, IPS_ERROR_BYTES, "more than %d patterns", IPS_MATCHER_MAX_RULES);
+        return NULL;
+    }
+    snprintf(error, IPS_ERROR_BYTES, "out of memory");
+    struct ips_matcher *matcher = calloc(1, sizeof *matcher + rule_count * sizeof *matcher->places);
+    if (!matcher ||
+        !(matcher->prefilter = prefilter_with_markers(literals, literal_count, error))) {
+        free(matcher);
+        return NULL;
+    }
+    matcher->filters = filters;
+    matcher->filter_count = filter_count;
+    matcher->rule_words = (rule_count + 63) / 64;
+    for (size_t filter = 0; filter < filter_count; filter++)
+        for (size_t rule = 0; rule < filters[filter].rule_count; rule++) {
+            size_t number = matcher->rule_count++;
+
+            matcher->places[number] = (struct rule_place){filter, rule};
+            matcher->without_literal[number / 64] |= UINT64_C(1) << number % 64;
+        }
+    for (size_t i = 0; i < literal_count; i++)
+        matcher->without_literal[literals[i].rule / 64] &= ~(UINT64_C(1) << literals[i].rule % 64);
+    for (size_t word = 0; word < matcher->rule_words; word++)
+        matcher->tries_every_line |= matcher->without_literal[word] != 0;
+    return matcher;
+}
+
+void ips_matcher_free(struct ips_matcher *matcher)
+{
+    ips_prefilter_free(matcher->prefilter);
+    free(matcher);
+}
+
+struct ips_match_scratch *ips_match_scratch_new(void)
+{
+    struct ips_match_scratch *scratch = calloc(1, sizeof *scratch);
+
+    if (scratch && (scratch->filter = ips_filter_scratch_new()) &&
+        (scratch->stamps = ips_stamp_reader_new()) && (scratch->unwrapper = ips_unwrapper_new()))
+        return scratch;
+    ips_match_scratch_free(scratch);
+    return NULL;
+}
+
+void ips_match_scratch_free(struct ips_match_scratch *scratch)
+{
+    if (!scratch)
+        return;
+    ips_prefilter_scratch_release(&scratch->prefilter);
+    ips_filter_scratch_free(scratch->filter);
+    if (scratch->stamps)
+        ips_stamp_reader_free(scratch->stamps);
+    if (scratch->unwrapper)
+        ips_unwrapper_free(scratch->unwrapper);
+    free(scratch->hits.list.items);
+    free(scratch);
+}
+
+bool ips_matcher_prepare(const struct ips_matcher *matcher, struct ips_match_scratch *scratch)
+{
+    return ips_prefilter_prepare(matcher->prefilter, &scratch->prefilter);
+}
+
+static int64_t time_of(const struct run *run, const struct line *line, struct ips_span stamp)
+{
+    const struct ips_match_clock *clock = run->clock;
+
+    if (line->time_ns != IPS_NO_TIME)
+        return line->time_ns;
+    if (run->batch->timing == IPS_TIMED_ON_ARRIVAL)
+        return clock->now_ns;
+    if (line->outer_stamp.length)
+        stamp = line->outer_stamp;
+    int64_t unix_ns = stamp.length
+                          ? ips_stamp_read_ns(run->scratch->stamps, stamp, clock->unix_now_ns)
+                          : IPS_NO_TIME;
+    if (unix_ns < 0)
+        return run->batch->unstamped_ns;
+
+    int64_t ahead_ns = unix_ns - clock->unix_now_ns;
+    if (ahead_ns <= 0 || clock->trusts_future)
+        return clock->now_ns + ahead_ns;
+    /* Capping these at now would squeeze hours of a wrong zone's failures into one window. */
+    return ahead_ns <= CLOCK_SKEW_NS ? clock->now_ns : run->batch->unstamped_ns;
+}
+
+/* Returns whether a pattern gave up. */
+static bool try_filter(const struct run *run, const struct line *line,
+                       const struct ips_envelope *envelope, uint16_t number, size_t rule_count)
+{
+    const struct ips_filter *filter = &run->matcher->filters[number];
+    struct ips_match_scratch *scratch = run->scratch;
+    struct ips_verdict verdict;
+
+    ips_filter_judge(filter, scratch->filter, envelope, scratch->rules, rule_count, &verdict);
+    if (verdict.outcome == IPS_OUTCOME_FAILURE)
+        *IPS_VECTOR_PUSH(&scratch->hits.list) = (struct ips_hit){
+            .address = verdict.address,
+            .time_ns = time_of(run, line, envelope->stamp),
+            .connection = verdict.connection,
+            .line = line->text,
+            .position = line->position,
+            .count = envelope->count,
+            .jail = number,
+            .rule = verdict.rule,
+            .role = filter->rules[verdict.rule].role,
+        };
+    return verdict.outcome == IPS_OUTCOME_GAVE_UP;
+}
+
+/* Runs the sighted rules, and those that have no literal, jail by jail. */
+static void try_line(const struct run *run, const struct line *line)
+{
+    const struct ips_matcher *matcher = run->matcher;
+    struct ips_match_scratch *scratch = run->scratch;
+    struct ips_envelope envelope;
+    size_t gathered = 0;
+    uint16_t filter = 0;
+    bool gave_up = false;
+
+    ips_envelope_parse(line->text.start, line->text.length, &envelope);
+    for (size_t word = 0; word < matcher->rule_words; word++) {
+        uint64_t bits = scratch->sighted[word] | matcher->without_literal[word];
+
+        for (scratch->sighted[word] = 0; bits; bits &= bits - 1) {
+            struct rule_place place = matcher->places[word * 64 + __builtin_ctzll(bits)];
+
+            if (gathered && place.filter != filter) {
+                gave_up |= try_filter(run, line, &envelope, filter, gathered);
+                gathered = 0;
+            }
+            filter = place.filter;
+            scratch->rules[gathered++] = place.rule;
+        }
+    }
+    if (gathered)
+        gave_up |= try_filter(run, line, &envelope, filter, gathered);
+    scratch->hits.gave_up += gave_up;
+}
+
+/* Marks the rules sighted from `*next` on and before `end`. Returns whether the line is to be
+ * tried. */
+static bool take_sightings(const struct run *run, size_t *next, size_t end)
+{
+    struct ips_match_scratch *scratch = run->scratch;
+    const struct ips_sighting *sightings = scratch->prefilter.sightings.items;
+    bool any = run->matcher->tries_every_line;
+
+    for (; *next < scratch->prefilter.sightings.count && sightings[*next].offset < end; ++*next) {
+        uint32_t rule = sightings[*next].rule;
+
+        if (rule != CONTAINER_MARKER) {
+            scratch->sighted[rule / 64] |= UINT64_C(1) << rule % 64;
+            any = true;
+        }
+    }
+    return any;
+}
+
+static void match_lines(const struct run *run)
+{
+    const char *text = run->batch->text, *start = text, *end = text + run->batch->text_length;
+    const struct ips_prefilter_scratch *found = &run->scratch->prefilter;
+    size_t next = 0;
+
+    while (start < end) {
+        const char *inside = start;
+
+        if (!run->matcher->tries_every_line) {
+            if (next == found->sightings.count)
+                break;
+            inside = text + found->sightings.items[next].offset;
+            const char *before = memrchr(start, '\n', inside - start);
+            start = before ? before + 1 : start;
+        }
+        const char *newline = memchr(inside, '\n', end - inside);
+        struct line line = {.text = {start, (newline ? newline : end) - start},
+                            .time_ns = IPS_NO_TIME,
+                            .position = start - text};
+
+        start += line.text.length + 1;
+        if (take_sightings(run, &next, start - text))
+            try_line(run, &line);
+    }
+}
+
+static void match_records(const struct run *run)
+{
+    const struct ips_batch *batch = run->batch;
+    size_t next = 0;
+
+    for (size_t i = 0; i < batch->record_count; i++) {
+        const struct ips_record *record = &batch->records[i];
+
+        if (take_sightings(run, &next, record->offset + record->length))
+            try_line(run, &(struct line){.text = {batch->text + record->offset, record->length},
+                                         .time_ns = record->time_ns,
+                                         .position = record->line});
+    }
+}
+
+/* The unwrapper reuses its buffer, and hits outlast it. Decoding never makes a batch longer. */
+static void keep_line(struct ips_match_scratch *scratch, size_t first_hit, struct ips_span line)
+{
+    char *kept = scratch->unwrapped + scratch->unwrapped_length;
+    size_t room = sizeof scratch->unwrapped - scratch->unwrapped_length;
+    size_t length = line.length < room ? line.length : room;
+
+    memcpy(kept, line.start, length);
+    scratch->unwrapped_length += length;
+    for (size_t i = first_hit; i < scratch->hits.list.count; i++)
+        scratch->hits.list.items[i].line = (struct ips_span){kept, length};
+}
+
+/* Escapes and fragments can hide a literal, so each line is searched again once it is decoded. */
+static void match_unwrapped(const struct run *run)
+{
+    struct ips_match_scratch *scratch = run->scratch;
+    struct ips_unwrapped unwrapped;
+
+    scratch->unwrapped_length = 0;
+    ips_unwrapper_begin(scratch->unwrapper, run->batch);
+    while (ips_unwrapper_next(scratch->unwrapper, &unwrapped)) {
+        size_t next = 0, first_hit = scratch->hits.list.count;
+
+        if (unwrapped.oversized) {
+            scratch->hits.oversized++;
+            continue;
+        }
+        ips_prefilter_scan(run->matcher->prefilter, &scratch->prefilter, unwrapped.line);
+        if (take_sightings(run, &next, unwrapped.line.length))
+            try_line(run, &(struct line){unwrapped.line, unwrapped.stamp, unwrapped.time_ns,
+                                         unwrapped.index});
+        if (scratch->hits.list.count > first_hit)
+            keep_line(scratch, first_hit, unwrapped.line);
+    }
+}
+
+static bool sighted_container(const struct ips_prefilter_scratch *found)
+{
+    for (size_t i = 0; i < found->sightings.count; i++)
+        if (found->sightings.items[i].rule == CONTAINER_MARKER)
+            return true;
+    return false;
+}
+
+static void match_text(const struct run *run)
+{
+    const struct ips_batch *batch = run->batch;
+    struct ips_match_scratch *scratch = run->scratch;
+
+    ips_prefilter_scan(run->matcher->prefilter, &scratch->prefilter,
+                       (struct ips_span){batch->text, batch->text_length});
+    if (sighted_container(&scratch->prefilter)) {
+        match_unwrapped(run);
+    } else if (batch->shape == IPS_BATCH_OF_LINES) {
+        scratch->hits.positions_are_offsets = true;
+        match_lines(run);
+    } else {
+        match_records(run);
+    }
+}
+
+static void take_failures(const struct run *run)
+{
+    const struct ips_batch *batch = run->batch;
+
+    for (size_t i = 0; i < batch->failure_count; i++)
+        for (size_t jail = 0; jail < run->matcher->filter_count; jail++)
+            *IPS_VECTOR_PUSH(&run->scratch->hits.list) =
+                ips_hit_of_failure(&batch->failures[i], batch->text, jail);
+}
+
+struct ips_hits *ips_matcher_run(const struct ips_matcher *matcher,
+                                 struct ips_match_scratch *scratch, const struct ips_batch *batch,
+                                 const struct ips_match_clock *clock)
+{
+    const struct run run = {matcher, scratch, batch, clock};
+    struct ips_hits *hits = &scratch->hits;
+
+    hits->list.count = hits->oversized = hits->gave_up = 0;
+    hits->positions_are_offsets = false;
+    if (matcher->rule_count && (batch->shape == IPS_BATCH_OF_LINES || batch->record_count))
+        match_text(&run);
+    take_failures(&run);
+    return hits;
+}

@@ -1,0 +1,171 @@
+#include "match/pattern.h"
+
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_GROUPS 255
+#define JIT_STACK_BYTES (8 << 20)
+
+/* The limit grows with the text, so that padding alone cannot make a sound pattern give up. */
+#define MATCH_LIMIT_BASE 100000
+#define MATCH_LIMIT_PER_BYTE 256
+
+/* A stretch of PCRE2's name table: each entry starts with its group's number. */
+struct named_groups {
+    PCRE2_SPTR first, last;
+    int entry_bytes;
+};
+
+struct ips_pattern {
+    pcre2_code *code;
+    bool jitted; /* a host may forbid executable memory */
+    struct named_groups host, connection;
+};
+
+struct ips_pattern_scratch {
+    pcre2_match_data *data;
+    pcre2_match_context *context;
+    pcre2_jit_stack *stack;
+    PCRE2_SIZE *offsets;
+};
+
+static struct named_groups groups_named(const pcre2_code *code, const char *name)
+{
+    struct named_groups groups = {0};
+
+    groups.entry_bytes =
+        pcre2_substring_nametable_scan(code, (PCRE2_SPTR)name, &groups.first, &groups.last);
+    return groups.entry_bytes > 0 ? groups : (struct named_groups){0};
+}
+
+static pcre2_code *compile(const char *regex, size_t length, struct ips_pattern_error *error)
+{
+    const uint32_t options =
+        PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_DUPNAMES | PCRE2_NEVER_UTF | PCRE2_NEVER_UCP;
+    int cause;
+    uint32_t groups;
+    pcre2_code *code =
+        pcre2_compile((PCRE2_SPTR)regex, length, options, &cause, &error->offset, NULL);
+
+    if (!code) {
+        pcre2_get_error_message(cause, (PCRE2_UCHAR *)error->message, sizeof error->message);
+        return NULL;
+    }
+    pcre2_pattern_info(code, PCRE2_INFO_CAPTURECOUNT, &groups);
+    if (groups <= MAX_GROUPS)
+        return code;
+    snprintf(error->message, sizeof error->message, "more than %d capturing groups", MAX_GROUPS);
+    pcre2_code_free(code);
+    return NULL;
+}
+
+struct ips_pattern *ips_pattern_new(const char *regex, size_t length,
+                                    struct ips_pattern_error *error)
+{
+    struct ips_pattern *pattern = calloc(1, sizeof *pattern);
+    size_t jit_bytes = 0;
+
+    *error = (struct ips_pattern_error){.message = "out of memory"};
+    if (!pattern || !(pattern->code = compile(regex, length, error))) {
+        free(pattern);
+        return NULL;
+    }
+    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE);
+    pcre2_pattern_info(pattern->code, PCRE2_INFO_JITSIZE, &jit_bytes);
+    pattern->jitted = jit_bytes > 0;
+    pattern->host = groups_named(pattern->code, "host");
+    pattern->connection = groups_named(pattern->code, "connection");
+    return pattern;
+}
+
+void ips_pattern_free(struct ips_pattern *pattern)
+{
+    pcre2_code_free(pattern->code);
+    free(pattern);
+}
+
+bool ips_pattern_has_host(const struct ips_pattern *pattern)
+{
+    return pattern->host.first != NULL;
+}
+
+size_t ips_pattern_reach(const struct ips_pattern *pattern, const char *text, size_t length)
+{
+    pcre2_match_data *data = pcre2_match_data_create(1, NULL);
+    size_t low = 0, high = length;
+
+    while (data && low < high) {
+        size_t middle = (low + high + 1) / 2;
+        int result = pcre2_match(pattern->code, (PCRE2_SPTR)text, middle, 0,
+                                 PCRE2_PARTIAL_HARD | PCRE2_ANCHORED, data, NULL);
+
+        if (result >= 0 || result == PCRE2_ERROR_PARTIAL)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    pcre2_match_data_free(data);
+    return low;
+}
+
+struct ips_pattern_scratch *ips_pattern_scratch_new(void)
+{
+    struct ips_pattern_scratch *scratch = calloc(1, sizeof *scratch);
+
+    if (!scratch)
+        return NULL;
+    scratch->data = pcre2_match_data_create(MAX_GROUPS + 1, NULL);
+    scratch->context = pcre2_match_context_create(NULL);
+    if (!scratch->data || !scratch->context) {
+        ips_pattern_scratch_free(scratch);
+        return NULL;
+    }
+    scratch->offsets = pcre2_get_ovector_pointer(scratch->data);
+    scratch->stack = pcre2_jit_stack_create(32 << 10, JIT_STACK_BYTES, NULL);
+    pcre2_jit_stack_assign(scratch->context, NULL, scratch->stack);
+    return scratch;
+}
+
+void ips_pattern_scratch_free(struct ips_pattern_scratch *scratch)
+{
+    if (!scratch)
+        return;
+    pcre2_match_data_free(scratch->data);
+    pcre2_match_context_free(scratch->context);
+    pcre2_jit_stack_free(scratch->stack);
+    free(scratch);
+}
+
+static void capture(const struct named_groups *groups, const PCRE2_SIZE *offsets, int groups_set,
+                    const char *text, struct ips_span *span)
+{
+    for (PCRE2_SPTR entry = groups->first; entry && entry <= groups->last;
+         entry += groups->entry_bytes) {
+        int group = entry[0] << 8 | entry[1];
+
+        if (group < groups_set && offsets[2 * group] != PCRE2_UNSET) {
+            span->start = text + offsets[2 * group];
+            span->length = offsets[2 * group + 1] - offsets[2 * group];
+            return;
+        }
+    }
+}
+
+enum ips_pattern_result ips_pattern_match(const struct ips_pattern *pattern,
+                                          struct ips_pattern_scratch *scratch, struct ips_span text,
+                                          struct ips_captures *captures)
+{
+    const char *start = text.start ? text.start : "";
+
+    pcre2_set_match_limit(scratch->context, MATCH_LIMIT_BASE + MATCH_LIMIT_PER_BYTE * text.length);
+    int groups_set = (pattern->jitted ? pcre2_jit_match : pcre2_match)(
+        pattern->code, (PCRE2_SPTR)start, text.length, 0, 0, scratch->data, scratch->context);
+
+    if (groups_set < 0)
+        return groups_set == PCRE2_ERROR_NOMATCH ? IPS_PATTERN_MISSED : IPS_PATTERN_GAVE_UP;
+    capture(&pattern->host, scratch->offsets, groups_set, start, &captures->host);
+    capture(&pattern->connection, scratch->offsets, groups_set, start, &captures->connection);
+    return IPS_PATTERN_MATCHED;
+}

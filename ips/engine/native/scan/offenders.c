@@ -1,0 +1,70 @@
+#include "scan/offenders.h"
+
+static struct ips_offender *slot_for(const struct ips_offenders *offenders,
+                                     const struct ips_offender *wanted)
+{
+    size_t slot = ips_hash_16(&offenders->key, &wanted->client.address, wanted->jail);
+
+    for (;; slot++) {
+        struct ips_offender *found = &offenders->slots[slot & (offenders->slot_count - 1)];
+
+        if (!found->failures || (found->jail == wanted->jail &&
+                                 !memcmp(&found->client, &wanted->client, sizeof found->client)))
+            return found;
+    }
+}
+
+static bool grow(struct ips_offenders *offenders)
+{
+    struct ips_offenders old = *offenders;
+    size_t slot_count = old.slot_count ? old.slot_count * 2 : 256;
+    struct ips_offender *slots;
+
+    if (old.count >= IPS_MAX_OFFENDERS || !(slots = calloc(slot_count, sizeof *slots)))
+        return false;
+    offenders->slots = slots;
+    offenders->slot_count = slot_count;
+    for (size_t i = 0; i < old.slot_count; i++)
+        if (old.slots[i].failures)
+            *slot_for(offenders, &old.slots[i]) = old.slots[i];
+    free(old.slots);
+    return true;
+}
+
+void ips_offenders_add(struct ips_offenders *offenders, const struct ips_offender *more)
+{
+    bool has_room = offenders->count < offenders->slot_count / 2 || grow(offenders);
+    struct ips_offender *found = offenders->slots ? slot_for(offenders, more) : NULL;
+
+    if (found && found->failures) {
+        found->failures += more->failures;
+        found->bans += more->bans;
+        found->first_ns = more->first_ns < found->first_ns ? more->first_ns : found->first_ns;
+        found->last_ns = more->last_ns > found->last_ns ? more->last_ns : found->last_ns;
+    } else if (found && has_room) {
+        *found = *more;
+        offenders->count++;
+    } else {
+        offenders->unlisted_failures += more->failures;
+    }
+}
+
+static int compare(const void *left, const void *right)
+{
+    const struct ips_offender *a = left, *b = right;
+
+    if (a->failures != b->failures)
+        return a->failures > b->failures ? -1 : 1;
+    int order = memcmp(&a->client, &b->client, sizeof a->client);
+    return order ? order : a->jail - b->jail;
+}
+
+void ips_offenders_sort(const struct ips_offenders *offenders, struct ips_offender *sorted)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < offenders->slot_count; i++)
+        if (offenders->slots[i].failures)
+            sorted[count++] = offenders->slots[i];
+    qsort(sorted, count, sizeof *sorted, compare);
+}

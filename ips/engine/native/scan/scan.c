@@ -1,0 +1,258 @@
+#include "scan/scan.h"
+
+#include "scan/events.h"
+#include "text/lines.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+struct ips_scan {
+    struct ips_scan_plan plan;
+    pthread_mutex_t lock; /* guards all below */
+    struct ips_judge *judge;
+    struct ips_offenders offenders;
+    struct ips_scan_totals totals;
+    FILE *events;
+};
+
+/* One file's way through a scan. */
+struct reading {
+    struct ips_scan *scan;
+    struct ips_match_clock clock;
+    const char *more_json;
+    atomic_int error;
+
+    pthread_mutex_t input_lock;
+    int fd;
+    struct ips_lines *splitter;
+    uint64_t batches_read;
+    bool ended;
+
+    /* Under the scan's lock. */
+    pthread_cond_t turn_taken;
+    uint64_t batches_counted, lines_counted;
+    int64_t last_time_ns;
+};
+
+struct chunk {
+    struct ips_batch batch;
+    uint64_t number;
+    size_t bytes, lines, oversized;
+};
+
+struct ips_scan *ips_scan_new(const struct ips_scan_plan *plan)
+{
+    struct ips_scan *scan = calloc(1, sizeof *scan);
+
+    if (!scan)
+        return NULL;
+    scan->plan = *plan;
+    scan->offenders.key = ips_hash_random_key();
+    pthread_mutex_init(&scan->lock, NULL);
+    scan->judge = ips_judge_new(plan->bans);
+    if (plan->events_fd >= 0)
+        scan->events = fdopen(fcntl(plan->events_fd, F_DUPFD_CLOEXEC, 0), "w");
+    if (scan->judge && (scan->events || plan->events_fd < 0))
+        return scan;
+    ips_scan_free(scan);
+    return NULL;
+}
+
+void ips_scan_free(struct ips_scan *scan)
+{
+    if (scan->events)
+        fclose(scan->events);
+    ips_judge_free(scan->judge);
+    free(scan->offenders.slots);
+    free(scan);
+}
+
+static bool read_chunk(struct reading *reading, struct chunk *chunk)
+{
+    size_t room;
+    ssize_t added;
+
+    if (reading->ended || reading->error)
+        return false;
+    ips_batch_clear(&chunk->batch);
+    char *space = ips_lines_begin(reading->splitter, &chunk->batch, &room);
+    while ((added = read(reading->fd, space, room)) < 0)
+        if (errno != EINTR) {
+            reading->error = errno;
+            return false;
+        }
+    reading->ended = added == 0;
+    chunk->oversized = ips_lines_end(reading->splitter, &chunk->batch, added, reading->ended);
+    chunk->batch.shape = IPS_BATCH_OF_LINES;
+    chunk->batch.timing = IPS_TIMED_BY_STAMP;
+    chunk->bytes = added;
+    chunk->number = reading->batches_read++;
+    return true;
+}
+
+static struct ips_network client_of(const struct ips_scan *scan, const struct ips_hit *hit)
+{
+    return ips_tracker_client(scan->plan.jails[hit->jail].tracker, &hit->address);
+}
+
+static void judge(struct ips_scan *scan, struct ips_hits *hits)
+{
+    ips_judge_run(scan->judge, scan->plan.jails, scan->plan.jail_count, hits, IPS_NO_TIME);
+    for (size_t i = 0; i < hits->list.count; i++) {
+        const struct ips_hit *hit = &hits->list.items[i];
+
+        if (hit->rule != IPS_NO_RULE)
+            scan->plan.scan_jails[hit->jail].rule_hits[hit->rule]++;
+        if (!hit->count)
+            continue;
+        scan->totals.failures += hit->count;
+        scan->totals.bans += hit->banned;
+        ips_offenders_add(&scan->offenders,
+                          &(struct ips_offender){client_of(scan, hit), hit->jail, hit->banned,
+                                                 hit->count, hit->time_ns, hit->time_ns});
+    }
+}
+
+static void write_events(struct reading *reading, const struct ips_batch *batch,
+                         const struct ips_hits *hits)
+{
+    struct ips_scan *scan = reading->scan;
+    size_t offset = 0, index = 0;
+
+    for (size_t i = 0; i < hits->list.count; i++) {
+        const struct ips_hit *hit = &hits->list.items[i];
+
+        if (!hit->count)
+            continue;
+        if (hits->positions_are_offsets) {
+            index += ips_lines_count(batch->text + offset, hit->position - offset);
+            offset = hit->position;
+        } else {
+            index = hit->position;
+        }
+        struct ips_scan_event event = {
+            .kind = "failure",
+            .jail_json = scan->plan.scan_jails[hit->jail].name_json,
+            .more_json = reading->more_json,
+            .line = reading->lines_counted + index + 1,
+            .address = {hit->address, 128},
+            .time_ns = hit->time_ns,
+            .count = hit->count,
+        };
+        ips_scan_event_write(scan->events, &event);
+        if (hit->banned) {
+            event.kind = "ban";
+            event.address = client_of(scan, hit);
+            ips_scan_event_write(scan->events, &event);
+        }
+    }
+    if (fflush(scan->events) || ferror(scan->events))
+        reading->error = errno ? -errno : -EIO;
+}
+
+static void count_in_turn(struct reading *reading, const struct chunk *chunk, struct ips_hits *hits)
+{
+    struct ips_scan *scan = reading->scan;
+
+    pthread_mutex_lock(&scan->lock);
+    while (reading->batches_counted != chunk->number)
+        pthread_cond_wait(&reading->turn_taken, &scan->lock);
+    /* A failure with no stamp is as old as the one before it. */
+    for (size_t i = 0; i < hits->list.count; i++) {
+        struct ips_hit *hit = &hits->list.items[i];
+
+        if (hit->time_ns == IPS_NO_TIME)
+            hit->time_ns = reading->last_time_ns;
+        reading->last_time_ns = hit->time_ns;
+    }
+    judge(scan, hits);
+    if (scan->events && !reading->error)
+        write_events(reading, &chunk->batch, hits);
+    scan->totals.bytes += chunk->bytes;
+    scan->totals.lines += chunk->lines;
+    scan->totals.oversized += chunk->oversized + hits->oversized;
+    scan->totals.gave_up += hits->gave_up;
+    reading->lines_counted += chunk->lines;
+    reading->batches_counted++;
+    pthread_cond_broadcast(&reading->turn_taken);
+    pthread_mutex_unlock(&scan->lock);
+}
+
+static void *work(void *argument)
+{
+    struct reading *reading = argument;
+    const struct ips_matcher *matcher = reading->scan->plan.matcher;
+    struct chunk *chunk = calloc(1, sizeof *chunk);
+    struct ips_match_scratch *scratch = ips_match_scratch_new();
+
+    if (!chunk || !scratch || !ips_matcher_prepare(matcher, scratch))
+        reading->error = ENOMEM;
+    for (;;) {
+        pthread_mutex_lock(&reading->input_lock);
+        bool got = read_chunk(reading, chunk);
+        pthread_mutex_unlock(&reading->input_lock);
+        if (!got)
+            break;
+        chunk->lines = ips_lines_count(chunk->batch.text, chunk->batch.text_length);
+        count_in_turn(reading, chunk,
+                      ips_matcher_run(matcher, scratch, &chunk->batch, &reading->clock));
+    }
+    ips_match_scratch_free(scratch);
+    free(chunk);
+    return NULL;
+}
+
+int ips_scan_read(struct ips_scan *scan, int fd, int64_t unix_now_ns, const char *more_json)
+{
+    pthread_t helpers[scan->plan.workers];
+    unsigned started = 0;
+    struct reading reading = {
+        .scan = scan,
+        .clock = {unix_now_ns, unix_now_ns, .trusts_future = true},
+        .more_json = more_json,
+        .input_lock = PTHREAD_MUTEX_INITIALIZER,
+        .fd = fd,
+        .splitter = ips_lines_new(),
+        .turn_taken = PTHREAD_COND_INITIALIZER,
+        .last_time_ns = unix_now_ns,
+    };
+
+    if (!reading.splitter)
+        return ENOMEM;
+    /* Fewer threads than were asked for give the same result. */
+    while (started + 1 < scan->plan.workers &&
+           pthread_create(&helpers[started], NULL, work, &reading) == 0)
+        started++;
+    work(&reading);
+    while (started)
+        pthread_join(helpers[--started], NULL);
+    ips_lines_free(reading.splitter);
+    return reading.error;
+}
+
+bool ips_scan_add_failure(struct ips_scan *scan, uint16_t jail, const struct ips_failure *failure)
+{
+    struct ips_hit hit = ips_hit_of_failure(failure, "", jail);
+
+    pthread_mutex_lock(&scan->lock);
+    judge(scan, &(struct ips_hits){.list = {&hit, 1, 1}});
+    pthread_mutex_unlock(&scan->lock);
+    return hit.banned;
+}
+
+void ips_scan_read_totals(struct ips_scan *scan, struct ips_scan_totals *totals)
+{
+    pthread_mutex_lock(&scan->lock);
+    *totals = scan->totals;
+    totals->offenders = scan->offenders.count;
+    totals->unlisted_failures = scan->offenders.unlisted_failures;
+    pthread_mutex_unlock(&scan->lock);
+}
+
+void ips_scan_sort_offenders(struct ips_scan *scan, struct ips_offender *sorted)
+{
+    ips_offenders_sort(&scan->offenders, sorted);
+}

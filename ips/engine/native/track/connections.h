@@ -1,0 +1,18 @@
+/*
+ * What recent connections have counted for, so that the several lines of one guess count once.
+ * The table has a fixed size; a connection that is pushed out may count once more.
+ */
+#pragma once
+
+#include "match/hit.h"
+
+/* python: begin */
+struct ips_connections;
+
+struct ips_connections *ips_connections_new(void);
+void ips_connections_free(struct ips_connections *connections);
+/* python: end */
+
+/* Lowers the count of each of this jail's hits by what its connection has counted already. */
+void ips_connections_apply(struct ips_connections *connections, struct ips_hits *hits,
+                           uint16_t jail);

@@ -1,0 +1,24 @@
+/*
+ * The lines behind recent failures, in a circle that overwrites itself. Each links to its client's
+ * line before, so a client costs one number, and a flood costs old evidence rather than memory.
+ */
+#pragma once
+
+#include "bans/ban_batch.h"
+
+/* It starts zeroed. */
+struct ips_evidence {
+    char *circle;
+    uint64_t written; /* bytes, ever */
+};
+
+/* `previous` and the result are links, or 0 for none. `owner` tells a stale link from a good one.
+ */
+uint32_t ips_evidence_add(struct ips_evidence *evidence, uint32_t owner, uint32_t previous,
+                          struct ips_span line);
+
+/* Fills in the request's evidence with up to `wanted` lines, the last of which is `line`. */
+void ips_evidence_gather(const struct ips_evidence *evidence, uint32_t owner, uint32_t previous,
+                         struct ips_span line, uint32_t wanted, struct ips_ban_request *request);
+
+void ips_evidence_release(struct ips_evidence *evidence);

@@ -1,0 +1,271 @@
+#include "track/tracker.h"
+
+#include "clock.h"
+#include "hash.h"
+#include "track/evidence.h"
+#include "track/shard.h"
+
+#include <pthread.h>
+
+#define SHARDS 32
+#define END UINT32_MAX
+
+struct locked_shard {
+    _Alignas(128) pthread_mutex_t lock;
+    struct ips_shard table;
+    struct ips_evidence evidence;
+};
+
+struct ips_tracker {
+    struct ips_shard_layout layout;
+    struct ips_hash_key key;
+    uint8_t ipv6_prefix;
+    struct locked_shard shards[SHARDS];
+};
+
+struct ips_tracker *ips_tracker_new(const struct ips_tracker_limits *limits)
+{
+    struct ips_tracker *tracker = aligned_alloc(_Alignof(struct ips_tracker), sizeof *tracker);
+    struct ips_window_shape shape = ips_window_shape_for(limits->maxretry, limits->findtime_ns);
+
+    if (!tracker)
+        return NULL;
+    *tracker = (struct ips_tracker){
+        .layout = ips_shard_layout_for(shape, limits->max_bytes / SHARDS),
+        .key = ips_hash_random_key(),
+        .ipv6_prefix = limits->ipv6_prefix,
+    };
+    for (int i = 0; i < SHARDS; i++)
+        pthread_mutex_init(&tracker->shards[i].lock, NULL);
+    return tracker;
+}
+
+void ips_tracker_free(struct ips_tracker *tracker)
+{
+    for (int i = 0; i < SHARDS; i++) {
+        ips_shard_release(&tracker->shards[i].table);
+        ips_evidence_release(&tracker->shards[i].evidence);
+    }
+    free(tracker);
+}
+
+struct ips_network ips_tracker_client(const struct ips_tracker *tracker,
+                                      const struct ips_address *address)
+{
+    if (ips_address_is_ipv4(address))
+        return (struct ips_network){*address, 128};
+    return ips_network_of(address, tracker->ipv6_prefix);
+}
+
+/* Returns the client's shard, and gives its hash within that. */
+static unsigned place(const struct ips_tracker *tracker, const struct ips_address *client,
+                      uint32_t *hash)
+{
+    uint64_t whole = ips_hash_16(&tracker->key, client, 0);
+
+    *hash = whole >> 32 | 1;
+    return whole % SHARDS;
+}
+
+static void ban(struct ips_tracker *tracker, struct locked_shard *shard,
+                const struct ips_tracker_item *item, struct ips_shard_entry *entry,
+                const struct ips_tracker_outlet *outlet)
+{
+    struct ips_hit *hit = item->hit;
+    int64_t expires_ns;
+    struct ips_ban_request request = {
+        .client = ips_tracker_client(tracker, &item->client),
+        .jail = outlet->jail,
+        .since_ns = outlet->now_ns == IPS_NO_TIME ? hit->time_ns : outlet->now_ns,
+        .record_ns = hit->time_ns,
+        .failures = tracker->layout.shape.maxretry,
+    };
+
+    ips_evidence_gather(&shard->evidence, item->hash, ips_shard_window(entry)->spare, hit->line,
+                        request.failures, &request);
+    enum ips_ban_outcome outcome = ips_ban_batch_add(outlet->bans, &request, &expires_ns);
+    hit->banned = outcome == IPS_BAN_ADDED;
+    /* With no room for the ban the count stays, so that the next failure tries again. */
+    if (outcome != IPS_BAN_NO_ROOM)
+        ips_shard_remove(&tracker->layout, &shard->table, entry);
+}
+
+static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
+                       const struct ips_tracker_item *item, const struct ips_tracker_outlet *outlet)
+{
+    const struct ips_shard_layout *layout = &tracker->layout;
+    const struct ips_hit *hit = item->hit;
+    struct ips_shard_entry *entry =
+        ips_shard_find(layout, &shard->table, &item->client, item->hash);
+
+    if (!entry) {
+        struct ips_network client = ips_tracker_client(tracker, &item->client);
+
+        if (ips_ban_batch_is_banned(outlet->bans, outlet->jail, &client, hit->time_ns))
+            return;
+        entry = ips_shard_insert(layout, &shard->table, &item->client, item->hash, hit->time_ns);
+        if (!entry)
+            return;
+    }
+    struct ips_window *window = ips_shard_window(entry);
+
+    entry->touched = ++shard->table.touches;
+    /* However large the count, `maxretry` equal stamps and a group's worth more fill any window. */
+    for (uint32_t i = 0; i < hit->count && i < 2 * layout->shape.maxretry; i++)
+        if (ips_window_add(&layout->shape, window, hit->time_ns)) {
+            ban(tracker, shard, item, entry, outlet);
+            return;
+        }
+    window->spare = ips_evidence_add(&shard->evidence, item->hash, window->spare, hit->line);
+}
+
+/* One lock for all of a batch's items in a shard, whose slots are fetched while the first are
+ * counted. */
+static void count_chain(struct ips_tracker *tracker, struct locked_shard *shard,
+                        const struct ips_tracker_item *items, uint32_t first,
+                        const struct ips_tracker_outlet *outlet)
+{
+    const struct ips_shard *table = &shard->table;
+
+    pthread_mutex_lock(&shard->lock);
+    for (uint32_t i = first; table->slots && i != END; i = items[i].next) {
+        const char *home =
+            (char *)ips_shard_slot(&tracker->layout, table, ips_shard_home(table, items[i].hash));
+
+        __builtin_prefetch(home, 1);
+        __builtin_prefetch(home + 64, 1);
+    }
+    for (uint32_t i = first; i != END; i = items[i].next)
+        count_item(tracker, shard, &items[i], outlet);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void ips_tracker_count(struct ips_tracker *tracker, struct ips_tracker_item *items, size_t count,
+                       const struct ips_tracker_outlet *outlet)
+{
+    uint32_t chains[SHARDS];
+    unsigned shard = 0;
+
+    memset(chains, 0xff, sizeof chains);
+    for (size_t i = count; i-- > 0;) {
+        items[i].client = ips_tracker_client(tracker, &items[i].hit->address).address;
+        shard = place(tracker, &items[i].client, &items[i].hash);
+        items[i].next = chains[shard];
+        chains[shard] = i;
+    }
+    /* Starting anywhere keeps workers from queueing behind each other, shard after shard. */
+    for (int i = 0; i < SHARDS; i++, shard = (shard + 1) % SHARDS)
+        if (chains[shard] != END)
+            count_chain(tracker, &tracker->shards[shard], items, chains[shard], outlet);
+}
+
+static void absorb_entry(struct ips_tracker *tracker, const struct ips_tracker *old,
+                         struct ips_shard_entry *from, int64_t now_ns)
+{
+    const struct ips_window *window = ips_shard_window(from);
+    struct ips_address client = ips_tracker_client(tracker, &from->client).address;
+    uint32_t hash;
+    struct ips_shard *table = &tracker->shards[place(tracker, &client, &hash)].table;
+
+    /* Nobody knows which part of a wider client failed. */
+    if (!ips_address_is_ipv4(&client) && tracker->ipv6_prefix > old->ipv6_prefix)
+        return;
+    struct ips_shard_entry *entry = ips_shard_find(&tracker->layout, table, &client, hash);
+    if (!entry)
+        entry = ips_shard_insert(&tracker->layout, table, &client, hash, now_ns);
+    for (uint32_t i = 0; entry && i < window->failures; i++)
+        ips_window_add(&tracker->layout.shape, ips_shard_window(entry),
+                       ips_window_stamp(&old->layout.shape, window, i));
+}
+
+void ips_tracker_absorb(struct ips_tracker *tracker, struct ips_tracker *old, int64_t now_ns)
+{
+    for (int i = 0; i < SHARDS; i++) {
+        struct ips_shard *table = &old->shards[i].table;
+
+        tracker->shards[i].table.evictions += table->evictions;
+        for (uint32_t slot = 0; slot < table->slots; slot++)
+            if (ips_shard_slot(&old->layout, table, slot)->hash)
+                absorb_entry(tracker, old, ips_shard_slot(&old->layout, table, slot), now_ns);
+    }
+}
+
+static void forget_client(struct ips_tracker *tracker, const struct ips_address *client)
+{
+    uint32_t hash;
+    struct locked_shard *shard = &tracker->shards[place(tracker, client, &hash)];
+
+    pthread_mutex_lock(&shard->lock);
+    struct ips_shard_entry *entry = ips_shard_find(&tracker->layout, &shard->table, client, hash);
+    if (entry)
+        ips_shard_remove(&tracker->layout, &shard->table, entry);
+    pthread_mutex_unlock(&shard->lock);
+}
+
+void ips_tracker_forget(struct ips_tracker *tracker, const struct ips_network *network)
+{
+    struct ips_network client = ips_tracker_client(tracker, &network->address);
+
+    if (network->prefix >= client.prefix) {
+        forget_client(tracker, &client.address);
+        return;
+    }
+    for (struct locked_shard *shard = tracker->shards; shard < tracker->shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        for (uint32_t slot = 0; slot < shard->table.slots; slot++) {
+            struct ips_shard_entry *entry = ips_shard_slot(&tracker->layout, &shard->table, slot);
+
+            while (entry->hash && ips_network_contains(network, &entry->client))
+                ips_shard_remove(&tracker->layout, &shard->table, entry);
+        }
+        pthread_mutex_unlock(&shard->lock);
+    }
+}
+
+void ips_tracker_read_stats(struct ips_tracker *tracker, struct ips_tracker_stats *stats)
+{
+    *stats = (struct ips_tracker_stats){.capacity = (uint64_t)SHARDS *
+                                                    ips_shard_capacity(tracker->layout.max_slots)};
+    for (struct locked_shard *shard = tracker->shards; shard < tracker->shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        stats->clients += shard->table.used;
+        stats->evictions += shard->table.evictions;
+        pthread_mutex_unlock(&shard->lock);
+    }
+}
+
+static size_t rank_client(struct ips_tracked_client *top, size_t count, size_t limit,
+                          struct ips_tracked_client client)
+{
+    size_t at = count;
+
+    for (; at > 0 && top[at - 1].failures < client.failures; at--)
+        if (at < limit)
+            top[at] = top[at - 1];
+    if (at < limit)
+        top[at] = client;
+    return count < limit ? count + 1 : count;
+}
+
+size_t ips_tracker_top(struct ips_tracker *tracker, int64_t now_ns, struct ips_tracked_client *top,
+                       size_t limit)
+{
+    const struct ips_shard_layout *layout = &tracker->layout;
+    size_t count = 0;
+
+    for (struct locked_shard *shard = tracker->shards; shard < tracker->shards + SHARDS; shard++) {
+        pthread_mutex_lock(&shard->lock);
+        for (uint32_t slot = 0; slot < shard->table.slots; slot++) {
+            struct ips_shard_entry *entry = ips_shard_slot(layout, &shard->table, slot);
+            uint32_t live =
+                entry->hash ? ips_window_live(&layout->shape, ips_shard_window(entry), now_ns) : 0;
+
+            if (live)
+                count = rank_client(
+                    top, count, limit,
+                    (struct ips_tracked_client){ips_tracker_client(tracker, &entry->client), live});
+        }
+        pthread_mutex_unlock(&shard->lock);
+    }
+    return count;
+}

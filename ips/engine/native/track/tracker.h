@@ -1,0 +1,64 @@
+/*
+ * One jail's clients, in shards under a keyed hash. A banned client has no entry: its count starts
+ * at zero afterwards, and the ban table stays the one truth about who is banned.
+ */
+#pragma once
+
+#include "bans/ban_batch.h"
+#include "match/hit.h"
+
+/* python: begin */
+struct ips_tracker_limits {
+    uint32_t maxretry;
+    int64_t findtime_ns;
+    uint8_t ipv6_prefix;
+    size_t max_bytes;
+};
+
+struct ips_tracker_stats {
+    uint64_t clients, capacity, evictions;
+};
+
+struct ips_tracked_client {
+    struct ips_network client;
+    uint32_t failures;
+};
+
+struct ips_tracker;
+
+struct ips_tracker *ips_tracker_new(const struct ips_tracker_limits *limits);
+void ips_tracker_free(struct ips_tracker *tracker);
+
+/* Carries counts over to a tracker with other limits. Nothing else may be using either. */
+void ips_tracker_absorb(struct ips_tracker *tracker, struct ips_tracker *old, int64_t now_ns);
+
+/* Clears the counts of every client that lies in the network, or holds it. */
+void ips_tracker_forget(struct ips_tracker *tracker, const struct ips_network *network);
+
+void ips_tracker_read_stats(struct ips_tracker *tracker, struct ips_tracker_stats *stats);
+
+/* The clients with the most failures in their window, most first. Returns how many it gave. */
+size_t ips_tracker_top(struct ips_tracker *tracker, int64_t now_ns, struct ips_tracked_client *top,
+                       size_t limit);
+/* python: end */
+
+/* A hit that is to be counted. The tracker fills in the rest. */
+struct ips_tracker_item {
+    struct ips_hit *hit;
+    struct ips_address client;
+    uint32_t hash, next;
+};
+
+/* Where bans go. */
+struct ips_tracker_outlet {
+    struct ips_ban_batch *bans;
+    uint16_t jail;
+    int64_t now_ns; /* when bans start, or IPS_NO_TIME: at the deciding failure's own time */
+};
+
+struct ips_network ips_tracker_client(const struct ips_tracker *tracker,
+                                      const struct ips_address *address);
+
+/* Counts each client's hits in order, and marks those that led to a ban. */
+void ips_tracker_count(struct ips_tracker *tracker, struct ips_tracker_item *items, size_t count,
+                       const struct ips_tracker_outlet *outlet);

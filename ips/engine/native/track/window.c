@@ -1,0 +1,84 @@
+#include "track/window.h"
+
+#include <string.h>
+
+#define EXACT_MAXRETRY 64
+/* Whole groups that cover `maxretry`. One more is filling, and the last stamp is the newest seen.
+ */
+#define GROUPS (EXACT_MAXRETRY - 2)
+
+struct ips_window_shape ips_window_shape_for(uint32_t maxretry, int64_t findtime_ns)
+{
+    if (maxretry <= EXACT_MAXRETRY)
+        return (struct ips_window_shape){maxretry, 1, maxretry - 1, findtime_ns};
+    return (struct ips_window_shape){maxretry, (maxretry + GROUPS - 1) / GROUPS, GROUPS + 2,
+                                     findtime_ns};
+}
+
+static bool add_exactly(const struct ips_window_shape *shape, struct ips_window *window,
+                        int64_t time_ns)
+{
+    int64_t oldest = time_ns, newest = time_ns;
+
+    if (window->failures < shape->stamp_count) {
+        window->stamps[window->failures++] = time_ns;
+        return false;
+    }
+    for (uint32_t i = 0; i < shape->stamp_count; i++) {
+        int64_t stamp = window->stamps[i];
+
+        oldest = stamp < oldest ? stamp : oldest;
+        newest = stamp > newest ? stamp : newest;
+        window->stamps[i] = i + 1 < shape->stamp_count ? window->stamps[i + 1] : time_ns;
+    }
+    return newest - oldest <= shape->findtime_ns;
+}
+
+static bool add_to_group(const struct ips_window_shape *shape, struct ips_window *window,
+                         int64_t time_ns)
+{
+    int64_t *newest = &window->stamps[GROUPS + 1];
+
+    if (!window->failures || time_ns > *newest)
+        *newest = time_ns;
+    if (window->failures == (GROUPS + 1) * shape->group_size) {
+        memmove(window->stamps, window->stamps + 1, GROUPS * sizeof *window->stamps);
+        window->failures -= shape->group_size;
+    }
+    uint32_t last = window->failures / shape->group_size;
+    if (window->failures++ % shape->group_size == 0 || time_ns < window->stamps[last])
+        window->stamps[last] = time_ns;
+    if (window->failures < shape->maxretry)
+        return false;
+    for (uint32_t i = (window->failures - shape->maxretry) / shape->group_size; i <= last; i++)
+        if (*newest - window->stamps[i] > shape->findtime_ns)
+            return false;
+    return true;
+}
+
+bool ips_window_add(const struct ips_window_shape *shape, struct ips_window *window,
+                    int64_t time_ns)
+{
+    return shape->group_size == 1 ? add_exactly(shape, window, time_ns)
+                                  : add_to_group(shape, window, time_ns);
+}
+
+int64_t ips_window_stamp(const struct ips_window_shape *shape, const struct ips_window *window,
+                         uint32_t nth)
+{
+    return window->stamps[nth / shape->group_size];
+}
+
+uint32_t ips_window_live(const struct ips_window_shape *shape, const struct ips_window *window,
+                         int64_t now_ns)
+{
+    uint32_t live = 0, left = window->failures;
+
+    for (const int64_t *stamp = window->stamps; left; stamp++) {
+        uint32_t members = left < shape->group_size ? left : shape->group_size;
+
+        live += *stamp >= now_ns - shape->findtime_ns ? members : 0;
+        left -= members;
+    }
+    return live;
+}

@@ -1,0 +1,284 @@
+#include "workers.h"
+
+#include "text/lines.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#define IDLE_PULL_MS 250
+/* After a small batch: lets the next one grow, at no system call for the writer and no spinning. */
+#define NAP_NS 50000
+#define BACKLOG_BYTES 16384
+#define BACKLOG_FAILURES 512
+#define SUMMONS_INTERVAL_NS 1000000
+
+enum load {
+    NONE,
+    TRICKLE,
+    BACKLOG,
+};
+
+struct worker {
+    struct ips_workers *all;
+    pthread_t thread;
+    bool started;
+    struct ips_batch *batch;
+    struct ips_match_scratch *scratch;
+    struct ips_judge *judge;
+    int64_t summoned_ns;
+};
+
+struct ips_workers {
+    pthread_rwlock_t feeds_lock; /* workers read it for each batch */
+    const struct ips_feed *feeds;
+    size_t feed_count;
+    int epoll_fd, summons_fd, stop_fd;
+    atomic_bool stopping;
+    atomic_uint sleepers;
+    struct ips_judge *callers_judge;
+    unsigned count;
+    struct worker members[];
+};
+
+/* A backlog in one stream may mean more in others. */
+static void summon_help(struct worker *worker, int64_t now_ns)
+{
+    if (worker->all->sleepers && now_ns - worker->summoned_ns >= SUMMONS_INTERVAL_NS) {
+        worker->summoned_ns = now_ns;
+        eventfd_write(worker->all->summons_fd, 1);
+    }
+}
+
+static enum load serve(struct worker *worker, const struct ips_feed *feed)
+{
+    struct ips_source *source = feed->source;
+    struct ips_batch *batch = worker->batch;
+
+    ips_batch_clear(batch);
+    if (!source->ops->pull(source, batch))
+        return NONE;
+
+    struct ips_match_clock clock = {ips_clock_now_ns(), ips_clock_read_ns(CLOCK_REALTIME), false};
+    bool backlog = batch->text_length >= BACKLOG_BYTES || batch->failure_count >= BACKLOG_FAILURES;
+    size_t lines = batch->shape == IPS_BATCH_OF_LINES
+                       ? ips_lines_count(batch->text, batch->text_length)
+                       : batch->record_count + batch->failure_count;
+    if (backlog)
+        summon_help(worker, clock.now_ns);
+
+    struct ips_hits *hits = ips_matcher_run(feed->matcher, worker->scratch, batch, &clock);
+    ips_judge_run(worker->judge, feed->jails, feed->jail_count, hits, clock.now_ns);
+    ips_source_count_loss(source, IPS_LOSS_OVERSIZED, hits->oversized);
+    ips_source_count_loss(source, IPS_LOSS_MATCH_LIMIT, hits->gave_up);
+    source->lines += lines;
+    source->ops->release(source, batch);
+    return backlog ? BACKLOG : TRICKLE;
+}
+
+/* One batch from each source, so that a flood in one does not starve the others. */
+static enum load serve_round(struct worker *worker)
+{
+    struct ips_workers *all = worker->all;
+    enum load heaviest = NONE;
+
+    pthread_rwlock_rdlock(&all->feeds_lock);
+    for (size_t i = 0; i < all->feed_count; i++) {
+        enum load load = serve(worker, &all->feeds[i]);
+
+        heaviest = load > heaviest ? load : heaviest;
+    }
+    pthread_rwlock_unlock(&all->feeds_lock);
+    return heaviest;
+}
+
+static void sleep_until_woken(struct ips_workers *all)
+{
+    struct epoll_event events[16];
+    bool idle = true;
+
+    pthread_rwlock_rdlock(&all->feeds_lock);
+    for (size_t i = 0; idle && i < all->feed_count; i++) {
+        struct ips_source *source = all->feeds[i].source;
+
+        idle = !source->ops->arm || source->ops->arm(source);
+    }
+    pthread_rwlock_unlock(&all->feeds_lock);
+    if (!idle)
+        return;
+    all->sleepers++;
+    epoll_wait(all->epoll_fd, events, sizeof events / sizeof *events, IDLE_PULL_MS);
+    all->sleepers--;
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+
+    prctl(PR_SET_NAME, "ips-worker");
+    prctl(PR_SET_TIMERSLACK, 1000);
+    while (!worker->all->stopping) {
+        enum load load = serve_round(worker);
+
+        if (load == TRICKLE)
+            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+        else if (load == NONE)
+            sleep_until_woken(worker->all);
+    }
+    return NULL;
+}
+
+static int watch(struct ips_workers *workers, int fd, uint32_t events)
+{
+    struct epoll_event event = {.events = events};
+
+    return epoll_ctl(workers->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? errno : 0;
+}
+
+static int start_worker(struct ips_workers *workers, struct worker *worker,
+                        struct ips_ban_table *bans)
+{
+    sigset_t blocked, before;
+
+    worker->all = workers;
+    if (!(worker->batch = calloc(1, sizeof *worker->batch)) ||
+        !(worker->scratch = ips_match_scratch_new()) || !(worker->judge = ips_judge_new(bans)))
+        return ENOMEM;
+    /* Signals are for Python's thread, but for faults: a ring's reader catches SIGBUS. */
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    int error = pthread_create(&worker->thread, NULL, work, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    worker->started = !error;
+    return error;
+}
+
+static int set_up(struct ips_workers *workers, struct ips_ban_table *bans)
+{
+    pthread_rwlockattr_t attributes;
+    int error;
+
+    pthread_rwlockattr_init(&attributes);
+    pthread_rwlockattr_setkind_np(&attributes, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
+    pthread_rwlock_init(&workers->feeds_lock, &attributes);
+    workers->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    workers->summons_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    workers->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (workers->epoll_fd < 0 || workers->summons_fd < 0 || workers->stop_fd < 0)
+        return errno;
+    if (!(workers->callers_judge = ips_judge_new(bans)))
+        return ENOMEM;
+    /* An edge wakes one worker; a level wakes them all. */
+    if ((error = watch(workers, workers->summons_fd, EPOLLIN | EPOLLET)) ||
+        (error = watch(workers, workers->stop_fd, EPOLLIN)))
+        return error;
+    for (unsigned i = 0; !error && i < workers->count; i++)
+        error = start_worker(workers, &workers->members[i], bans);
+    return error;
+}
+
+struct ips_workers *ips_workers_start(struct ips_ban_table *bans, unsigned count)
+{
+    struct ips_workers *workers = calloc(1, sizeof *workers + count * sizeof(struct worker));
+
+    if (!workers)
+        return NULL;
+    workers->count = count;
+    int error = set_up(workers, bans);
+    if (!error)
+        return workers;
+    ips_workers_stop(workers);
+    errno = error;
+    return NULL;
+}
+
+void ips_workers_stop(struct ips_workers *workers)
+{
+    workers->stopping = true;
+    eventfd_write(workers->stop_fd, 1);
+    for (unsigned i = 0; i < workers->count; i++) {
+        struct worker *worker = &workers->members[i];
+
+        if (worker->started)
+            pthread_join(worker->thread, NULL);
+        ips_judge_free(worker->judge);
+        ips_match_scratch_free(worker->scratch);
+        free(worker->batch);
+    }
+    ips_judge_free(workers->callers_judge);
+    close(workers->epoll_fd);
+    close(workers->summons_fd);
+    close(workers->stop_fd);
+    free(workers);
+}
+
+void ips_workers_pause(struct ips_workers *workers)
+{
+    pthread_rwlock_wrlock(&workers->feeds_lock);
+}
+
+void ips_workers_resume(struct ips_workers *workers)
+{
+    pthread_rwlock_unlock(&workers->feeds_lock);
+    eventfd_write(workers->summons_fd, 1);
+}
+
+static bool feeds_hold(const struct ips_feed *feeds, size_t count, const struct ips_source *source)
+{
+    for (size_t i = 0; i < count; i++)
+        if (feeds[i].source == source)
+            return true;
+    return false;
+}
+
+/* Stops watching the sources of `feeds` that are not among `kept`. */
+static void unwatch(struct ips_workers *workers, const struct ips_feed *feeds, size_t count,
+                    const struct ips_feed *kept, size_t kept_count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (feeds[i].source->wake_fd >= 0 && !feeds_hold(kept, kept_count, feeds[i].source))
+            epoll_ctl(workers->epoll_fd, EPOLL_CTL_DEL, feeds[i].source->wake_fd, NULL);
+}
+
+static int take_on(struct ips_workers *workers, const struct ips_feed *feed)
+{
+    for (unsigned i = 0; i < workers->count; i++)
+        if (!ips_matcher_prepare(feed->matcher, workers->members[i].scratch))
+            return ENOMEM;
+    if (feed->source->wake_fd < 0 || feeds_hold(workers->feeds, workers->feed_count, feed->source))
+        return 0;
+    return watch(workers, feed->source->wake_fd, EPOLLIN | EPOLLET);
+}
+
+int ips_workers_set_feeds(struct ips_workers *workers, const struct ips_feed *feeds, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        int error = take_on(workers, &feeds[i]);
+
+        if (error) {
+            unwatch(workers, feeds, i, workers->feeds, workers->feed_count);
+            return error;
+        }
+    }
+    unwatch(workers, workers->feeds, workers->feed_count, feeds, count);
+    workers->feeds = feeds;
+    workers->feed_count = count;
+    return 0;
+}
+
+void ips_workers_add_failures(struct ips_workers *workers, const struct ips_jail *jail,
+                              const struct ips_failure *failures, size_t count, const char *text)
+{
+    struct ips_hits hits = {0};
+
+    for (size_t i = 0; i < count; i++)
+        *IPS_VECTOR_PUSH(&hits.list) = ips_hit_of_failure(&failures[i], text, 0);
+    ips_judge_run(workers->callers_judge, jail, 1, &hits, ips_clock_now_ns());
+    free(hits.list.items);
+}

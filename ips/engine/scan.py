@@ -1,0 +1,149 @@
+"""The engine over files, on their own stamps and with no kernel part."""
+
+import json
+import os
+import time
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import BinaryIO
+
+from ips.addresses import Network
+from ips.engine._native import ffi, lib
+from ips.engine.bans import BanTable
+from ips.engine.convert import from_c_network, owned
+from ips.engine.counts import DEFAULT_TRACKER_BYTES, JailCounts
+from ips.engine.failures import Failure, to_c_failures
+from ips.engine.matcher import Matcher
+from ips.jails.model import BanPolicy, Jail
+
+_MAX_BANS_AT_ONCE = 1 << 22
+
+
+@dataclass(frozen=True)
+class Totals:
+    bytes: int
+    lines: int
+    failures: int
+    bans: int
+    oversized: int  # lines skipped for their length
+    gave_up: int  # lines skipped at a pattern's match limit
+    offenders: int
+    unlisted_failures: int  # of clients beyond what `offenders` can hold
+
+
+@dataclass(frozen=True)
+class OffenderTotals:
+    jail: str
+    client: Network
+    failures: int
+    bans: int
+    first: float  # Unix seconds
+    last: float
+
+
+@dataclass(frozen=True)
+class LineFailure:
+    line: int
+    address: str
+    count: int
+
+
+def _repeatable(policy: BanPolicy) -> BanPolicy:
+    """A scan gives the same answer every time, and each of its bans has a line."""
+    escalation = policy.escalation and replace(policy.escalation, jitter=0)
+    return replace(policy, escalation=escalation, network_ban=None)
+
+
+class Scan:
+    """Counts go on from one file to the next. Events are written to `events_fd` as JSON Lines."""
+
+    def __init__(
+        self,
+        jails: Sequence[Jail],
+        *,
+        workers: int = 1,
+        ignoreip: Collection[Network] = (),
+        events_fd: int = -1,
+        tracker_bytes: int = DEFAULT_TRACKER_BYTES,
+        prefilter: bool = True,
+    ) -> None:
+        self.jails = jails
+        self._matcher = Matcher(jails, prefilter=prefilter)
+        self._bans = BanTable(_MAX_BANS_AT_ONCE, events=False)
+        self._bans.set_allowlist(ignoreip)
+        self._counts = [JailCounts(jail, tracker_bytes) for jail in jails]
+        self._names = [ffi.new("char[]", json.dumps(jail.name).encode()) for jail in jails]
+        self._rule_hits = [ffi.new("uint64_t[]", len(jail.filter.rules)) for jail in jails]
+        structs = [
+            counts.as_struct(self._bans.define_jail(jail.name, _repeatable(jail.policy)))
+            for jail, counts in zip(jails, self._counts, strict=True)
+        ]
+        scan_jails = list(zip(self._names, self._rule_hits, strict=True))
+        self._plan = {
+            "matcher": self._matcher.handle,
+            "jails": ffi.new("struct ips_jail[]", structs),
+            "scan_jails": ffi.new("struct ips_scan_jail[]", scan_jails),
+            "jail_count": len(jails),
+            "bans": self._bans.handle,
+            "workers": workers,
+            "events_fd": events_fd,
+        }
+        bans = self._bans  # the C object holds on to the table until it is freed
+
+        def free(pointer: object, table: BanTable = bans) -> None:
+            lib.ips_scan_free(pointer)
+
+        self._handle = owned(lib.ips_scan_new(ffi.new("struct ips_scan_plan *", self._plan)), free)
+
+    def read(self, fd: int, *, written_by: float | None = None, name: str | None = None) -> None:
+        """Blocks until the end. `written_by` dates yearless stamps; `name` goes into the events."""
+        more = f', "file": {json.dumps(name)}' if name else ""
+        unix_now_ns = int(written_by or time.time()) * 10**9
+        if error := abs(lib.ips_scan_read(self._handle, fd, unix_now_ns, more.encode())):
+            raise OSError(error, os.strerror(error))
+
+    def add_failure(self, failure: Failure, jail: int = 0) -> bool:
+        """Its time is Unix time. Returns whether it led to a ban."""
+        return bool(lib.ips_scan_add_failure(self._handle, jail, to_c_failures([failure])[0]))
+
+    def totals(self) -> Totals:
+        """Any thread may ask, also during a read."""
+        totals = ffi.new("struct ips_scan_totals *")
+        lib.ips_scan_read_totals(self._handle, totals)
+        return Totals(*(getattr(totals, field.name) for field in fields(Totals)))
+
+    def rule_hits(self, jail: int = 0) -> list[int]:
+        return list(self._rule_hits[jail])
+
+    def offenders(self, limit: int | None = None) -> list[OffenderTotals]:
+        """With the most failures first."""
+        found = ffi.new("struct ips_offender[]", self.totals().offenders)
+        lib.ips_scan_sort_offenders(self._handle, found)
+        return [
+            OffenderTotals(
+                self.jails[offender.jail].name,
+                from_c_network(offender.client),
+                offender.failures,
+                offender.bans,
+                offender.first_ns / 1e9,
+                offender.last_ns / 1e9,
+            )
+            for offender in found[0 : min(limit or len(found), len(found))]
+        ]
+
+
+def _memory_file() -> BinaryIO:
+    return open(os.memfd_create("ips-scan"), "w+b")
+
+
+def failures_in(jail: Jail, lines: Iterable[bytes], *, prefilter: bool = True) -> list[LineFailure]:
+    with _memory_file() as log, _memory_file() as output:
+        log.writelines(line + b"\n" for line in lines)
+        log.seek(0)
+        Scan([jail], events_fd=output.fileno(), prefilter=prefilter).read(log.fileno())
+        output.seek(0)
+        return [
+            LineFailure(event["line"], event["address"], event["count"])
+            for event in map(json.loads, output)
+            if event["event"] == "failure"
+        ]

@@ -1,0 +1,1 @@
+"""What Python works out about a pattern before the engine runs it."""

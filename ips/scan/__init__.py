@@ -1,0 +1,1 @@
+"""The parts of `ips scan` around the engine: reading files, and reporting on them."""

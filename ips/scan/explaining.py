@@ -1,0 +1,86 @@
+"""`ips scan --explain`: each line's way through a jail, in words."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from ips.engine.explain import MAX_LINE_BYTES, Explainer, Explanation, Outcome
+from ips.jails.model import Jail, Pattern, Role
+from ips.scan.inputs import open_log
+from ips.terminal import printable
+
+_ROLES = {
+    Role.FAILURE: "",
+    Role.FIRST: ", in place of its connection's next failure",
+    Role.ONCE: ", unless its connection has counted already",
+    Role.LAST: ", unless its connection has counted already",
+}
+
+
+def lines_to_explain(argument: str) -> Iterator[bytes]:
+    """The argument is a file, or else, if it has a space, the line itself."""
+    if " " in argument and not os.path.exists(argument):
+        yield os.fsencode(argument)
+        return
+    with open_log(argument) as log, open(log.fd, "rb", closefd=False) as stream:
+        while line := stream.readline(MAX_LINE_BYTES + 2):
+            rest = line
+            while rest and not rest.endswith(b"\n"):
+                rest = stream.readline(MAX_LINE_BYTES)
+            yield line.removesuffix(b"\n").removesuffix(b"\r")
+
+
+def _patterns(patterns: Iterable[Pattern]) -> str:
+    return " and ".join(
+        (f"{pattern.json_field}: " if pattern.json_field else "")
+        + pattern.regex
+        + (f"  ({pattern.origin})" if pattern.origin else "")
+        for pattern in patterns
+    )
+
+
+def _verdict(jail: Jail, found: Explanation) -> str:
+    match found.outcome:
+        case Outcome.FAILURE:
+            failures = "a failure" if found.count == 1 else f"{found.count} failures"
+            return f"{failures} of {found.address}{_ROLES[found.rule.role] if found.rule else ''}"
+        case Outcome.IGNORED:
+            return f"no failure: it would blame {found.address}, but ignoreregex matches"
+        case Outcome.OTHER_PROGRAM:
+            return f"no failure: the jail reads only {', '.join(jail.filter.programs)}"
+        case Outcome.NO_ADDRESS:
+            return "no failure: a pattern matches, but <HOST> took no valid address"
+        case Outcome.GAVE_UP:
+            return "skipped: a pattern backtracked past its limit"
+    return "no failure: no pattern matches the message"
+
+
+def _facts(jail: Jail, found: Explanation) -> Iterator[tuple[str, str | bytes]]:
+    yield jail.name, _verdict(jail, found)
+    if found.rule:
+        missed = found.outcome is Outcome.NO_MATCH
+        yield "nearest" if missed else "pattern", _patterns(found.rule.patterns)
+    if found.reach:
+        yield "stops at", found.message[found.reach :][:80] or "the end: the pattern wants more"
+    if found.ignored_by:
+        yield "ignored", _patterns([found.ignored_by])
+
+
+def explain_lines(jails: Sequence[Jail], lines: Iterable[bytes]) -> Iterator[str]:
+    explainers = [Explainer(jail) for jail in jails]
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_BYTES:
+            yield f"line {number}: skipped, as it is over {MAX_LINE_BYTES >> 10} KiB\n"
+            continue
+        if not line.strip():
+            continue
+        results = [explainer.explain(line) for explainer in explainers]
+        first = results[0]
+        facts: list[tuple[str, str | bytes]] = [
+            ("stamp", first.stamp),
+            ("program", first.program),
+            ("message", first.message),
+        ]
+        for jail, found in zip(jails, results, strict=True):
+            facts += _facts(jail, found)
+        rows = [f"  {label + ':':9} {printable(text)}\n" for label, text in facts if text]
+        yield f"line {number}: {printable(line)}\n{''.join(rows)}"

@@ -1,0 +1,90 @@
+"""What a scan found, for people and for programs."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from ips.addresses import format_network
+from ips.config.units import format_duration
+from ips.engine.explain import MAX_LINE_BYTES
+from ips.engine.scan import OffenderTotals, Scan, Totals
+from ips.jails.model import Jail
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _moment(seconds: float) -> str:
+    return time.strftime("%b %e %H:%M:%S", time.localtime(seconds))
+
+
+def _table(offenders: Sequence[OffenderTotals], *, with_jail: bool) -> Iterator[str]:
+    rows = [("CLIENT", "JAIL", "FAILURES", "BANS", "FIRST", "LAST")]
+    rows += [
+        (
+            format_network(found.client),
+            found.jail,
+            f"{found.failures:,}",
+            f"{found.bans:,}" if found.bans else "-",
+            _moment(found.first),
+            _moment(found.last),
+        )
+        for found in offenders
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = [f"{cell:{side}{n}}" for cell, side, n in zip(row, "<<>><<", widths, strict=True)]
+        yield "  ".join(cells if with_jail else [cells[0], *cells[2:]]).rstrip()
+
+
+def _terms(jail: Jail) -> str:
+    bantime = jail.policy.bantime
+    length = "forever" if bantime is None else f"for {format_duration(bantime)}"
+    failures = _counted(jail.maxretry, "failure")
+    return f"{jail.name} bans {length} after {failures} within {format_duration(jail.findtime)}."
+
+
+def text_report(scan: Scan, top: int) -> Iterator[str]:
+    """`top` is how many offenders to list, or 0 for all."""
+    totals, offenders = scan.totals(), scan.offenders(top)
+    if offenders:
+        yield from _table(offenders, with_jail=len(scan.jails) > 1)
+        if more := totals.offenders - len(offenders):
+            yield f"... and {more:,} more (--top 0 lists them all)"
+        yield ""
+    yield (
+        f"{_counted(totals.lines, 'line')}, {_counted(totals.failures, 'failure')} "
+        f"from {_counted(totals.offenders, 'client')}, {_counted(totals.bans, 'ban')}."
+    )
+    if totals.failures:
+        yield from map(_terms, scan.jails)
+    elif totals.lines:
+        yield "--explain tells why a line is no failure."
+
+
+def json_report(scan: Scan) -> dict[str, int]:
+    totals = scan.totals()
+    return {
+        "lines": totals.lines,
+        "failures": totals.failures,
+        "bans": totals.bans,
+        "clients": totals.offenders,
+        "bytes": totals.bytes,
+        "oversized": totals.oversized,
+        "match_limit": totals.gave_up,
+    }
+
+
+def warnings(totals: Totals) -> Iterator[str]:
+    if totals.oversized:
+        yield f"skipped {_counted(totals.oversized, 'line')} over {MAX_LINE_BYTES >> 10} KiB"
+    if totals.gave_up:
+        yield (
+            f"skipped {_counted(totals.gave_up, 'line')} on which a pattern backtracked past its "
+            "limit; --explain names the pattern"
+        )
+    if totals.unlisted_failures:
+        yield (
+            f"only the first {totals.offenders:,} clients are listed; "
+            f"later ones had {_counted(totals.unlisted_failures, 'failure')}"
+        )

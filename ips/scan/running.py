@@ -1,0 +1,59 @@
+"""Feeds logs to a scan, with progress on a terminal."""
+
+import os
+import sys
+import threading
+from collections.abc import Sequence
+
+from ips.engine.scan import Scan
+from ips.scan.inputs import Log, open_log
+from ips.terminal import printable
+
+_QUIET_SECONDS = 0.3
+
+
+def _show_progress(scan: Scan, log: Log, reader: threading.Thread) -> None:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TextColumn("{task.fields[lines]:,} lines, {task.fields[failures]:,} failures"),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task(printable(log.name), total=log.size, lines=0, failures=0)
+        while reader.is_alive():
+            totals = scan.totals()
+            position = os.lseek(log.file_fd, 0, os.SEEK_CUR) if log.size else 0
+            progress.update(task, completed=position, lines=totals.lines, failures=totals.failures)
+            reader.join(0.1)
+
+
+def _read(scan: Scan, log: Log, *, named: bool, progress: bool) -> None:
+    """On a thread of its own, since the engine would not notice Ctrl-C."""
+    faults: list[OSError] = []
+
+    def read() -> None:
+        try:
+            scan.read(log.fd, written_by=log.modified, name=log.name if named else None)
+        except OSError as fault:
+            faults.append(fault)
+
+    reader = threading.Thread(target=read, daemon=True)
+    reader.start()
+    reader.join(_QUIET_SECONDS)
+    if progress and reader.is_alive():
+        _show_progress(scan, log, reader)
+    reader.join()
+    if faults:
+        raise faults[0]
+
+
+def scan_logs(scan: Scan, names: Sequence[str], *, writes_events: bool) -> None:
+    progress = sys.stderr.isatty() and not (writes_events and sys.stdout.isatty())
+    for name in names:
+        with open_log(name) as log:
+            typed = os.isatty(log.file_fd)
+            _read(scan, log, named=len(names) > 1, progress=progress and not typed)
