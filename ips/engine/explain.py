@@ -1,15 +1,24 @@
 """Why a jail takes a line for a failure, or does not."""
 
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from ips.addresses import Address
 from ips.engine._native import ffi, lib
-from ips.engine.convert import from_c_address, from_c_span
-from ips.engine.matcher import Matcher, compile_pattern, rule_literals
+from ips.engine.convert import CData, from_c_address, from_c_span
+from ips.engine.matcher import Matcher, compile_pattern
+from ips.errors import ConfigError
 from ips.jails.model import Jail, Pattern, Rule
 
 MAX_LINE_BYTES: int = lib.IPS_RECORD_MAX_BYTES
+
+_NEAR_BYTES = 7
+_TOKEN = re.compile(r"(?:<HOST>|\\x\w\w|\\?.)(?:[*+?]|\{[0-9,]+\})*", re.DOTALL)
 
 
 class Outcome(Enum):
@@ -22,16 +31,25 @@ class Outcome(Enum):
 
 
 @dataclass(frozen=True)
+class NearMiss:
+    """The rule's pattern matches up to one offset, which takes it to the other in the message."""
+
+    rule: Rule
+    pattern_offset: int
+    message_offset: int
+
+
+@dataclass(frozen=True)
 class Explanation:
     outcome: Outcome
     program: bytes
     stamp: bytes
     message: bytes
     count: int
-    rule: Rule | None = None  # the one that decided, or with NO_MATCH the one that came nearest
-    reach: int = 0  # how many bytes of the message the nearest rule got through
-    address: Address | None = None
-    ignored_by: Pattern | None = None
+    rule: Rule | None
+    near_miss: NearMiss | None
+    address: Address | None
+    ignored_by: Pattern | None
 
 
 class Explainer:
@@ -49,11 +67,7 @@ class Explainer:
         envelope, verdict = self._result.envelope, self._result.verdict
         outcome = Outcome(verdict.outcome)
         message = from_c_span(envelope.message)
-        rule, reach = None, 0
-        if outcome is Outcome.NO_MATCH:
-            rule, reach = self._nearest(message)
-        elif outcome is not Outcome.OTHER_PROGRAM:
-            rule = self._jail.filter.rules[verdict.rule]
+        decided = outcome not in (Outcome.NO_MATCH, Outcome.OTHER_PROGRAM)
         blamed = outcome in (Outcome.FAILURE, Outcome.IGNORED)
         return Explanation(
             outcome,
@@ -61,22 +75,35 @@ class Explainer:
             from_c_span(envelope.stamp),
             message,
             envelope.count,
-            rule,
-            reach,
+            self._jail.filter.rules[verdict.rule] if decided else None,
+            self._near_miss(message) if outcome is Outcome.NO_MATCH else None,
             from_c_address(verdict.address) if blamed else None,
             self._jail.filter.ignore[verdict.ignored_by] if outcome is Outcome.IGNORED else None,
         )
 
-    def _nearest(self, message: bytes) -> tuple[Rule | None, int]:
-        """A rule is near if its fixed text is in the message, or it matches a good start of it."""
+    @cached_property
+    def _openings(self) -> list[tuple[Rule, list[tuple[int, CData]]]]:
+        """For each rule, the starts of its pattern that are patterns too, shortest first."""
+        return [
+            (rule, list(_openings(self._jail, rule.patterns[0])))
+            for rule in self._jail.filter.rules
+            if not rule.patterns[0].json_field
+        ]
+
+    def _near_miss(self, message: bytes) -> NearMiss | None:
+        def end_of(opening: tuple[int, CData]) -> int:
+            return int(lib.ips_pattern_match_end(opening[1], message, len(message)))
+
         near = []
-        for rule in self._jail.filter.rules:
-            literals = rule_literals(rule)
-            sighted = any(text in message for text in literals.texts) if literals else False
-            reach = 0
-            if not rule.patterns[0].json_field:
-                pattern = compile_pattern(self._jail, rule.patterns[0])
-                reach = lib.ips_pattern_reach(pattern, message, len(message))
-            if sighted or reach >= 8:
-                near.append((rule, reach))
-        return max(near, key=lambda found: found[1], default=(None, 0))
+        for rule, openings in self._openings:
+            matching = bisect_left(openings, True, key=lambda opening: end_of(opening) < 0)
+            last = openings[matching - 1] if matching else None
+            if last and min(last[0], end_of(last)) >= _NEAR_BYTES:
+                near.append(NearMiss(rule, last[0], end_of(last)))
+        return max(near, key=lambda miss: miss.pattern_offset, default=None)
+
+
+def _openings(jail: Jail, pattern: Pattern) -> Iterator[tuple[int, CData]]:
+    for token in _TOKEN.finditer(pattern.regex):
+        with suppress(ConfigError):
+            yield token.end(), compile_pattern(jail, Pattern(pattern.regex[: token.end()]))

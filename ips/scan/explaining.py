@@ -57,10 +57,11 @@ def _verdict(jail: Jail, found: Explanation) -> str:
 def _facts(jail: Jail, found: Explanation) -> Iterator[tuple[str, str | bytes]]:
     yield jail.name, _verdict(jail, found)
     if found.rule:
-        missed = found.outcome is Outcome.NO_MATCH
-        yield "nearest" if missed else "pattern", _patterns(found.rule.patterns)
-    if found.reach:
-        yield "stops at", found.message[found.reach :][:80] or "the end: the pattern wants more"
+        yield "pattern", _patterns(found.rule.patterns)
+    if miss := found.near_miss:
+        yield "nearest", _patterns(miss.rule.patterns)
+        yield "it wants", miss.rule.patterns[0].regex[miss.pattern_offset :]
+        yield "it finds", found.message[miss.message_offset :][:80] or "the end of the message"
     if found.ignored_by:
         yield "ignored", _patterns([found.ignored_by])
 

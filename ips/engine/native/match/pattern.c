@@ -91,25 +91,6 @@ bool ips_pattern_has_host(const struct ips_pattern *pattern)
     return pattern->host.first != NULL;
 }
 
-size_t ips_pattern_reach(const struct ips_pattern *pattern, const char *text, size_t length)
-{
-    pcre2_match_data *data = pcre2_match_data_create(1, NULL);
-    size_t low = 0, high = length;
-
-    while (data && low < high) {
-        size_t middle = (low + high + 1) / 2;
-        int result = pcre2_match(pattern->code, (PCRE2_SPTR)text, middle, 0,
-                                 PCRE2_PARTIAL_HARD | PCRE2_ANCHORED, data, NULL);
-
-        if (result >= 0 || result == PCRE2_ERROR_PARTIAL)
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    pcre2_match_data_free(data);
-    return low;
-}
-
 struct ips_pattern_scratch *ips_pattern_scratch_new(void)
 {
     struct ips_pattern_scratch *scratch = calloc(1, sizeof *scratch);
@@ -168,4 +149,17 @@ enum ips_pattern_result ips_pattern_match(const struct ips_pattern *pattern,
     capture(&pattern->host, scratch->offsets, groups_set, start, &captures->host);
     capture(&pattern->connection, scratch->offsets, groups_set, start, &captures->connection);
     return IPS_PATTERN_MATCHED;
+}
+
+long ips_pattern_match_end(const struct ips_pattern *pattern, const char *text, size_t length)
+{
+    struct ips_pattern_scratch *scratch = ips_pattern_scratch_new();
+    struct ips_captures unused;
+    long end = -1;
+
+    if (scratch && ips_pattern_match(pattern, scratch, (struct ips_span){text, length}, &unused) ==
+                       IPS_PATTERN_MATCHED)
+        end = scratch->offsets[1];
+    ips_pattern_scratch_free(scratch);
+    return end;
 }

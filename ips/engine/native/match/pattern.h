@@ -21,8 +21,8 @@ struct ips_pattern *ips_pattern_new(const char *regex, size_t length,
 void ips_pattern_free(struct ips_pattern *pattern);
 bool ips_pattern_has_host(const struct ips_pattern *pattern);
 
-/* How many leading bytes of the text could still be the start of a match. Slow. */
-size_t ips_pattern_reach(const struct ips_pattern *pattern, const char *text, size_t length);
+/* Where its first match in the text ends, or -1. For explaining, not for speed. */
+long ips_pattern_match_end(const struct ips_pattern *pattern, const char *text, size_t length);
 /* python: end */
 
 /* One for each thread. */
