@@ -5,20 +5,25 @@ object for each would cost more than everything else that happens to it.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from array import array
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import NamedTuple
 
 from ips.addresses import Network
 from ips.engine._native import ffi, lib
 from ips.engine.convert import FOREVER_NS, unpack_network
+from ips.terminal import printable
 
 # struct ips_ban: client, jail, origin, repeats, since_ns, expires_ns
 BAN = struct.Struct("=17sxHHHqq")
 # struct ips_ban_event: the same, then time_ns, failures, evidence offset, bytes and lines, kind
 EVENT = struct.Struct(BAN.format + "qIIHBB4x")
 _KIND_OFFSET = ffi.offsetof("struct ips_ban_event", "kind")
+_LINES_OFFSET = ffi.offsetof("struct ips_ban_event", "evidence_lines")
+_CHUNK_BYTES = 8192 * BAN.size
+_JAIL_OFFSET = ffi.offsetof("struct ips_ban", "jail")
 _LINE_LENGTH = struct.Struct("<H")
 
 
@@ -29,6 +34,11 @@ class EventKind(IntEnum):
     ALLOWED = lib.IPS_EVENT_ALLOWED  # by the allowlist
     REPLACED = lib.IPS_EVENT_REPLACED  # by a newer ban: the client stays banned
     REVOKED = lib.IPS_EVENT_REVOKED  # by another host
+
+
+# After these the client is free of that jail.
+UNBANS = frozenset(EventKind) - {EventKind.BANNED, EventKind.REPLACED}
+EARLY_ENDS = frozenset(EventKind) - {EventKind.BANNED, EventKind.EXPIRED}
 
 
 @dataclass(frozen=True)
@@ -82,6 +92,16 @@ def split_evidence(packed: bytes) -> tuple[bytes, ...]:
     return tuple(lines)
 
 
+def renumber_jails(packed: bytes, ids: Mapping[int, int]) -> Iterator[bytes]:
+    """Packed bans in chunks, with each jail's new number."""
+    view = memoryview(packed).cast("B")
+    jails = slice(_JAIL_OFFSET // 2, None, BAN.size // 2)
+    for start in range(0, len(view), _CHUNK_BYTES):
+        halves = array("H", bytes(view[start : start + _CHUNK_BYTES]))
+        halves[jails] = array("H", map(ids.__getitem__, halves[jails]))
+        yield halves.tobytes()
+
+
 def _addresses(packed: bytes, stride: int) -> list[str]:
     count = len(packed) // stride
     text = bytearray(count * lib.IPS_ADDRESS_TEXT_BYTES)
@@ -119,21 +139,67 @@ class EventBatch:
     names: Names
     first_sequence: int | None = None  # the table's number for the first new ban here
     first_shed: int | None = None  # and for the first that the queue had no room for
+    shed: int = 0  # events that were lost since the batch before
+
+    @classmethod
+    def announcing(cls, chunk: BanChunk) -> "EventBatch":
+        """A bare BANNED event for each ban."""
+        rest = bytes(EVENT.size - BAN.size)
+        packed = chunk.packed
+        bans = (packed[at : at + BAN.size] + rest for at in range(0, len(packed), BAN.size))
+        return cls(b"".join(bans), b"", chunk.names)
 
     def __len__(self) -> int:
         return len(self.packed) // EVENT.size
 
     def __iter__(self) -> Iterator[BanEvent]:
-        for at in range(0, len(self.packed), EVENT.size):
-            *_, time_ns, failures, start, length, _, kind = EVENT.unpack_from(self.packed, at)
-            lines = split_evidence(self.evidence[start : start + length])
-            ban = self.names.ban(self.packed, at)
-            yield BanEvent(EventKind(kind), ban, time_ns, failures, lines)
+        return map(self.event, range(len(self)))
+
+    def event(self, index: int) -> BanEvent:
+        at = index * EVENT.size
+        *_, time_ns, failures, start, length, _, kind = EVENT.unpack_from(self.packed, at)
+        lines = split_evidence(self.evidence[start : start + length])
+        return BanEvent(EventKind(kind), self.names.ban(self.packed, at), time_ns, failures, lines)
 
     def kinds(self) -> bytes:
         """Each event's EventKind."""
         return self.packed[_KIND_OFFSET :: EVENT.size]
 
-    def addresses(self) -> list[str]:
-        """Each event's client, as operators read it."""
-        return _addresses(self.packed, EVENT.size)
+    def evidence_lines(self) -> int:
+        return sum(self.packed[_LINES_OFFSET :: EVENT.size]) if self.evidence else 0
+
+    def without_evidence(self) -> "EventBatch":
+        return replace(self, evidence=b"")
+
+    def only(self, kinds: Collection[EventKind]) -> "EventBatch":
+        """Those events, without their evidence."""
+        starts = [index * EVENT.size for index, kind in enumerate(self.kinds()) if kind in kinds]
+        packed = b"".join([self.packed[at : at + EVENT.size] for at in starts])
+        return EventBatch(packed, b"", self.names)
+
+    def select(self, kinds: Collection[EventKind]) -> dict[str, list[int]]:
+        """The indexes of those events, by jail."""
+        by_id: dict[int, list[int]] = {}
+        for index, (kind, jail) in enumerate(zip(self.kinds(), self._jail_ids(), strict=True)):
+            if kind in kinds:
+                by_id.setdefault(jail, []).append(index)
+        return {self.names.jails[jail]: indexes for jail, indexes in by_id.items()}
+
+    def line_count(self) -> int:
+        return len(self) - self.kinds().count(EventKind.REPLACED)
+
+    def lines(self) -> list[str]:
+        """For the daemon's log: `[jail] Ban ADDRESS` and `[jail] Unban ADDRESS`."""
+        jails = self._jail_ids()
+        tags = {jail: f"[{printable(self.names.jails[jail])}]" for jail in set(jails)}
+        verbs: dict[int, str] = {EventKind.BANNED: "Ban"}
+        verbs.update(dict.fromkeys(UNBANS, "Unban"))
+        addresses = _addresses(self.packed, EVENT.size)
+        return [
+            f"{tags[jail]} {verbs[kind]} {address}"
+            for kind, jail, address in zip(self.kinds(), jails, addresses, strict=True)
+            if kind in verbs
+        ]
+
+    def _jail_ids(self) -> list[int]:
+        return memoryview(self.packed).cast("H")[_JAIL_OFFSET // 2 :: EVENT.size // 2].tolist()

@@ -31,9 +31,9 @@ if TYPE_CHECKING:
 
 ANY_JAIL: int = lib.IPS_BAN_ANY_JAIL
 LONGEST_BAN_NS = 100 * 365 * 86400 * 10**9  # a longer one has no end
+NO_TIME_NS = -(2**63)
 _CHUNK_BANS = 4096
 _ORIGINS = 2**16
-_NEVER_NS = -(2**63)
 
 
 class Outcome(IntEnum):
@@ -79,19 +79,19 @@ def now_ns() -> int:
     return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
-def _length_ns(seconds: float | None) -> int:
+def length_ns(seconds: float | None) -> int:
     return FOREVER_NS if seconds is None or seconds * 1e9 > LONGEST_BAN_NS else to_ns(seconds)
 
 
 def _to_c_policy(policy: BanPolicy) -> CData:
-    fields: dict[str, float] = {"bantime_ns": _length_ns(policy.bantime)}
+    fields: dict[str, float] = {"bantime_ns": length_ns(policy.bantime)}
     if escalation := policy.escalation:
         fields |= {
             "escalates": True,
             "across_jails": escalation.across_jails,
             "factor": escalation.factor,
-            "maximum_ns": _length_ns(escalation.maximum),
-            "jitter_ns": _length_ns(escalation.jitter),
+            "maximum_ns": length_ns(escalation.maximum),
+            "jitter_ns": length_ns(escalation.jitter),
         }
     if network_ban := policy.network_ban:
         fields |= {
@@ -185,7 +185,7 @@ class BanTable:
 
     def set_memory(self, seconds: float | None) -> None:
         """Escalation forgets a client this long after its last ban ended."""
-        lib.ips_ban_table_set_memory(self.handle, _length_ns(seconds))
+        lib.ips_ban_table_set_memory(self.handle, length_ns(seconds))
 
     def pack(self, bans: Iterable[Ban]) -> bytes:
         return b"".join(
@@ -209,7 +209,7 @@ class BanTable:
         return _bytes_at(outcomes, len(bans))
 
     def remember(self, packed: bytes) -> None:
-        """Tells escalation of bans that are over, oldest first."""
+        """Tells escalation of bans that are over, oldest first. See ips_ban_table_remember."""
         bans = _to_c_bans(packed)
         lib.ips_ban_table_remember(self.handle, bans, len(bans))
 
@@ -243,7 +243,7 @@ class BanTable:
         lib.ips_ban_table_rewrite(self.handle, self._filter_for(jail))
 
     def chunks(
-        self, jail: str | None = None, ends_after_ns: int = _NEVER_NS, first_sequence: int = 0
+        self, jail: str | None = None, ends_after_ns: int = NO_TIME_NS, first_sequence: int = 0
     ) -> Iterator[BanChunk]:
         """In no order. No lock is held between chunks; a ban that lasts through comes once."""
         fields = [self._filter_for(jail), first_sequence, ends_after_ns]
@@ -275,6 +275,7 @@ class BanTable:
                 self.names,
                 taken.first_sequence or None,
                 taken.first_shed or None,
+                taken.shed,
             )
         finally:
             lib.ips_ban_events_release(taken)

@@ -63,9 +63,18 @@ static void count_repeats(struct ips_ban_table *table, struct ips_ban *ban, bool
     ips_tally_set(table->earlier_bans, &ban->client, ban->jail, ban->repeats + 1, ban->expires_ns);
 }
 
+/* A ban that somebody lifts was a mistake, and must not lengthen the next. */
+static void forget_repeats(struct ips_ban_table *table, const struct ips_ban *ban)
+{
+    ips_tally_set(table->earlier_bans, &ban->client, ban->jail, 0, IPS_NO_TIME);
+}
+
 void ips_ban_life_count_earlier(struct ips_ban_table *table, struct ips_ban *ban)
 {
-    count_repeats(table, ban, false);
+    if (ban->expires_ns == IPS_NO_TIME)
+        forget_repeats(table, ban);
+    else
+        count_repeats(table, ban, false);
 }
 
 /* Returns whether the ban's network has the policy's number of banned clients. */
@@ -214,9 +223,8 @@ void ips_ban_life_end(struct ips_ban_table *table, struct ips_ban_shard *shard, 
 {
     const struct ips_ban *ban = &shard->index.records[number].ban;
 
-    /* A ban that somebody lifts was a mistake, and must not lengthen the next. */
-    if (reason != IPS_EVENT_EXPIRED)
-        ips_tally_set(table->earlier_bans, &ban->client, ban->jail, 0, time_ns);
+    if (ban->expires_ns > time_ns)
+        forget_repeats(table, ban);
     count_in_force(table, ban, -1);
     tell_of_end(table, ban, reason, time_ns);
     ips_ban_index_remove(&shard->index, number);

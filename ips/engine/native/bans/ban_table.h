@@ -33,7 +33,7 @@ bool ips_ban_table_set_allowlist(struct ips_ban_table *table, const struct ips_n
 /* Escalation forgets a client this long after its last ban ended. */
 void ips_ban_table_set_memory(struct ips_ban_table *table, int64_t memory_ns);
 
-/* Tells escalation of bans that are over, oldest first. */
+/* Tells escalation of past bans, oldest first. One that expires at INT64_MIN was lifted. */
 void ips_ban_table_remember(struct ips_ban_table *table, const struct ips_ban *bans, size_t count);
 
 enum ips_ban_mode {

@@ -84,8 +84,10 @@ void ips_ban_queue_push(struct ips_ban_queue *queue, const struct ips_ban_event 
 
     if (sequence && (!*first || sequence < *first))
         *first = sequence;
-    if (!queued)
+    if (!queued) {
+        queue->held.shed++;
         queue->events_shed++;
+    }
     if (event->evidence_bytes && !(queued && append_evidence(queue, queued, evidence)))
         queue->evidence_shed += event->evidence_lines;
     if (!queue->rung)

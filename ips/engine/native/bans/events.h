@@ -37,7 +37,7 @@ struct ips_ban_event {
 struct ips_ban_events {
     struct ips_ban_event *events;
     char *evidence;
-    size_t count, evidence_bytes;
+    size_t count, evidence_bytes, shed;
     uint64_t first_sequence; /* of the first ban here; 0 if there is none */
     uint64_t first_shed;     /* the same, of the first ban that was shed */
 };

@@ -1,0 +1,185 @@
+"""The SQLite file: its schema and versions, its transactions, and its faults."""
+
+import errno
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ips.errors import IpsError
+
+FILE_NAME = "bans.db"
+APPLICATION_ID = int.from_bytes(b"FIPS")
+BUSY_SECONDS = 2
+
+# Step N takes a database from version N to N + 1. Add steps, and never change one.
+MIGRATIONS: tuple[tuple[str, ...], ...] = (
+    (
+        """CREATE TABLE bans (
+            id INTEGER PRIMARY KEY,
+            client BLOB NOT NULL,
+            jail TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            since_ns INTEGER NOT NULL,
+            expires_ns INTEGER NOT NULL,
+            ends_ns INTEGER NOT NULL,
+            ended_by INTEGER NOT NULL,
+            repeats INTEGER NOT NULL,
+            failures INTEGER NOT NULL)""",
+        "CREATE UNIQUE INDEX bans_by_client ON bans (client, since_ns, jail)",
+        "CREATE TABLE evidence (ban INTEGER PRIMARY KEY, lines BLOB NOT NULL)",
+        "CREATE TABLE jails (name TEXT PRIMARY KEY, ports TEXT NOT NULL)",
+        """CREATE TABLE clock (
+            id INTEGER PRIMARY KEY CHECK (id = 1),
+            boot_id TEXT NOT NULL,
+            boot_ns INTEGER NOT NULL,
+            unix_ns INTEGER NOT NULL,
+            stored_ns INTEGER NOT NULL,
+            swept_ns INTEGER NOT NULL)""",
+    ),
+)
+
+_MAGIC = b"SQLite format 3\0"
+_SIDE_FILES = ("-wal", "-shm")
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_SPACE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
+_MISSING_PARTS = ("no such table", "no such column", "unsupported file format")
+_WAL_LIMIT_BYTES = 16 * 2**20
+_CACHE_KIB = 4096
+
+
+class Damaged(Exception):
+    """What was read cannot be what this program wrote."""
+
+
+class NewerSchema(IpsError):
+    pass
+
+
+FAULTS = (sqlite3.Error, OSError, Damaged)
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return (
+        isinstance(error, Damaged) or code in _DAMAGE_CODES or str(error).startswith(_MISSING_PARTS)
+    )
+
+
+def is_full_disk(error: BaseException) -> bool:
+    if isinstance(error, OSError):
+        return error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return getattr(error, "sqlite_errorcode", 0) in _SPACE_CODES
+
+
+def describe(error: BaseException) -> str:
+    if is_full_disk(error):
+        return "the disk is full"
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    """On the disk when it ends without an error."""
+    connection.execute("BEGIN IMMEDIATE")
+    with connection:
+        yield
+
+
+def schema_version(connection: sqlite3.Connection, path: Path) -> int:
+    version, application, tables = connection.execute(
+        "SELECT user_version, application_id, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if (version or tables) and (application != APPLICATION_ID or version < 1):
+        raise Damaged("it is not a database of bans")
+    if version > len(MIGRATIONS):
+        raise NewerSchema(
+            f"{path} has schema version {version}, and this release reads up to "
+            f"{len(MIGRATIONS)}: run the newer release, or move the file away"
+        )
+    return int(version)
+
+
+def _migrate(connection: sqlite3.Connection, path: Path) -> None:
+    with transaction(connection):
+        for step in MIGRATIONS[schema_version(connection, path) :]:
+            for statement in step:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def connect(path: Path, alone: bool = False) -> sqlite3.Connection:
+    """To a file that exists. `alone` locks others out, and then reading needs no free space."""
+    connection = sqlite3.connect(
+        f"{path.absolute().as_uri()}?mode=rw",
+        uri=True,
+        timeout=BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+    )
+    try:
+        if alone:
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        version = schema_version(connection, path)
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA secure_delete = FAST")
+        connection.execute("PRAGMA temp_store = MEMORY")
+        connection.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        connection.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES}")
+        if version < len(MIGRATIONS):
+            _migrate(connection, path)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def connect_even_if_full(path: Path) -> sqlite3.Connection:
+    try:
+        return connect(path)
+    except sqlite3.Error as error:
+        if not is_full_disk(error):
+            raise
+    return connect(path, alone=True)
+
+
+class DatabaseFile:
+    """Creates the file, and notices what SQLite's cache would hide: its removal or overwriting.
+
+    Close it after all connections, for closing any descriptor drops this process's locks.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+
+    def is_in_place(self) -> bool:
+        try:
+            return os.path.samestat(os.stat(self._path), os.fstat(self._descriptor))
+        except FileNotFoundError:
+            return False
+
+    def check_header(self) -> None:
+        if os.pread(self._descriptor, len(_MAGIC), 0) != _MAGIC:
+            raise Damaged("it was overwritten")
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+def set_aside(path: Path) -> Path:
+    """Moves the database away whole, under a name that nothing has."""
+    stem = f"{path.name}.corrupt-{time.strftime('%Y%m%dT%H%M%S')}"
+    aside, copies = path.with_name(stem), 1
+    while aside.exists():
+        aside = path.with_name(f"{stem}-{(copies := copies + 1)}")
+    for suffix in (*_SIDE_FILES, ""):
+        with suppress(FileNotFoundError):
+            os.rename(f"{path}{suffix}", f"{aside}{suffix}")
+    return aside

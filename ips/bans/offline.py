@@ -1,0 +1,81 @@
+"""The store for commands that run with no daemon."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from ips.addresses import Network
+from ips.bans import database
+from ips.bans.model import NotStored, StoredBan, Unban
+from ips.bans.reserve import Reserve
+from ips.bans.restore import Numbering
+from ips.bans.store import Store
+from ips.engine.ban_records import Ban, BanChunk, BanRow, Names
+from ips.engine.bans import now_ns
+from ips.engine.convert import FOREVER_NS
+from ips.errors import IpsError
+
+
+@contextmanager
+def opened(state_dir: Path) -> Iterator[Store | None]:
+    """None if nothing was ever stored. Raises database.FAULTS."""
+    path = state_dir / database.FILE_NAME
+    if not path.exists() or not path.stat().st_size:
+        yield None
+        return
+    with closing(database.connect_even_if_full(path)) as connection:
+        yield Store(connection)
+
+
+@contextmanager
+def _reading(state_dir: Path) -> Iterator[Store | None]:
+    try:
+        with opened(state_dir) as store:
+            yield store
+    except database.FAULTS as error:
+        path = state_dir / database.FILE_NAME
+        raise IpsError(f"cannot read {path}: {database.describe(error)}") from None
+
+
+def _numbering(names: list[str]) -> Numbering:
+    def append(name: str) -> int:
+        names.append(name)
+        return len(names) - 1
+
+    return Numbering(append)
+
+
+def stored_bans(state_dir: Path) -> Iterator[BanRow]:
+    """What a start would restore."""
+    jails: list[str] = []
+    origins: list[str] = []
+    with _reading(state_dir) as store:
+        if store:
+            for bans in store.running(_numbering(jails), _numbering(origins), now_ns(), FOREVER_NS):
+                yield from BanChunk(bans, Names(jails, origins)).rows()
+
+
+def history(state_dir: Path, network: Network, limit: int = 20) -> list[StoredBan]:
+    """The bans of the network and of those around it, newest first."""
+    with _reading(state_dir) as store:
+        return store.history(network, now_ns(), limit) if store else []
+
+
+def unban(state_dir: Path, network: Network | None, jail: str | None = None) -> list[Ban]:
+    """Call it before lifting the firewall's bans: a start finishes what is cut short here."""
+
+    def lift() -> list[Ban]:
+        with opened(state_dir) as store:
+            if not store:
+                return []
+            with store.writing():
+                return store.lift(Unban(network, jail, now_ns()))
+
+    try:
+        return Reserve(state_dir).spend_on(lift)
+    except (*database.FAULTS, database.NewerSchema) as error:
+        raise NotStored(
+            f"cannot write {state_dir / database.FILE_NAME}: {database.describe(error)}. "
+            "The next start may bring the ban back",
+            [],
+        ) from None

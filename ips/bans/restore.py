@@ -1,0 +1,70 @@
+"""Fills the table at start-up from the firewall and the store.
+
+The firewall may hold bans that were never stored, and the store bans that a reboot took from the
+firewall, so the table gets both. What the store knows to be lifted is lifted in the firewall too.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ips.bans.store import Store
+from ips.engine.ban_records import EventKind, renumber_jails
+from ips.engine.bans import BanTable, Mode, Outcome, now_ns
+from ips.engine.convert import FOREVER_NS
+from ips.jails.model import BanPolicy, PortRange
+
+if TYPE_CHECKING:
+    from ips.engine.firewall import KernelBans
+
+
+class Numbering(dict[str, int]):
+    """Asks for a name's number the first time that it is looked up."""
+
+    def __init__(self, number: Callable[[str], int]) -> None:
+        self._number = number
+
+    def __missing__(self, name: str) -> int:
+        self[name] = number = self._number(name)
+        return number
+
+
+def _jail_id(table: BanTable, name: str, ports: tuple[PortRange, ...]) -> int:
+    """A jail that has left the config keeps its bans, on the ports that it had."""
+    if name in table.policies():
+        return table.jail_id(name)
+    return table.define_jail(name, BanPolicy(ports=ports))
+
+
+def remember_past(table: BanTable, store: Store) -> None:
+    policies = table.policies()
+    escalations = {name: each.escalation for name, each in policies.items() if each.escalation}
+    across_jails = any(escalation.across_jails for escalation in escalations.values())
+    if escalations:
+        for bans in store.past(Numbering(table.jail_id), policies if across_jails else escalations):
+            table.remember(bans)
+
+
+def adopt(table: BanTable, adopted: "KernelBans") -> None:
+    ids = {old: _jail_id(table, jail.name, jail.ports) for old, jail in adopted.jails.items()}
+    for bans in renumber_jails(adopted.packed, ids):
+        table.put(bans, Mode.ADOPT)
+
+
+def restore(table: BanTable, store: Store) -> Counter[Outcome]:
+    """Returns what became of the stored bans that still run."""
+    jails = Numbering(lambda name: _jail_id(table, name, store.ports.get(name, ())))
+    origins = Numbering(table.origin_id)
+    any_adopted = table.stats().banned > 0
+    now = now_ns()
+    outcomes: Counter[Outcome] = Counter()
+    for bans in store.running(jails, origins, now, FOREVER_NS):
+        results = table.put(bans, Mode.RESTORE)
+        outcomes.update({outcome: results.count(outcome) for outcome in Outcome})
+    if any_adopted:
+        for bans in store.lifted(jails, table.policies(), now):
+            table.lift(bans, EventKind.LIFTED, only_adopted=True)
+    # These ended while no daemon ran. The first sweep announces that.
+    for bans in store.running(jails, origins, store.swept_ns, now):
+        table.put(bans, Mode.RESTORE)
+    return outcomes

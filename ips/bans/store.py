@@ -1,0 +1,307 @@
+"""Bans as rows. One row is a ban's whole life, so an expiry costs no write.
+
+Times come in and go out on this boot's clock, and are stored on the time line of clock.py.
+"""
+
+import json
+import sqlite3
+import struct
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+from ips.addresses import Network
+from ips.bans import clock
+from ips.bans.database import Damaged, transaction
+from ips.bans.model import StoredBan, Unban
+from ips.engine.ban_records import BAN, EVENT, Ban, EventBatch, EventKind, split_evidence
+from ips.engine.bans import NO_TIME_NS
+from ips.engine.convert import FOREVER_NS, pack_address, pack_network, unpack_network
+from ips.jails.model import PortRange
+
+EVIDENCE_PER_WRITE = 2000  # bans
+
+_ROWS_PER_STATEMENT = 512
+_ROWS_PER_CHUNK = 8192
+_CLOCK_STEP_NS = 10**9
+
+_PUT_BANS = """INSERT INTO bans
+    (client, jail, origin, since_ns, expires_ns, ends_ns, ended_by, repeats, failures) VALUES {}
+    ON CONFLICT (client, since_ns, jail) DO UPDATE SET
+    expires_ns = excluded.expires_ns, ends_ns = excluded.ends_ns, ended_by = excluded.ended_by"""
+_PUT_EVIDENCE = """INSERT OR REPLACE INTO evidence SELECT id, column4 FROM (VALUES {})
+    CROSS JOIN bans ON client = column1 AND since_ns = column2 AND jail = column3"""
+_BAN_COLUMNS = "client, jail, origin, since_ns, expires_ns"
+_EXPIRY = f"CASE expires_ns WHEN {FOREVER_NS} THEN expires_ns ELSE expires_ns - :offset END"
+_PAST_EXPIRY = f"CASE ended_by WHEN 0 THEN {_EXPIRY} ELSE {NO_TIME_NS} END"
+# Anything else would not be found again in the table, or would not fit the kernel's maps.
+_IS_CLIENT = "typeof(client) = 'blob' AND length(client) = 17 AND substr(client, 17) <= x'80'"
+_IS_IPV4 = "substr(client, 1, 12) = x'00000000000000000000ffff'"
+
+
+@contextmanager
+def _reading_rows() -> Iterator[None]:
+    """SQLite has no checksums, so damage may show only as a value of the wrong kind."""
+    try:
+        yield
+    except (struct.error, TypeError, ValueError, IndexError, OverflowError) as error:
+        raise Damaged(f"a row makes no sense: {error}") from None
+    except sqlite3.OperationalError as error:
+        if str(error).startswith("Could not decode"):
+            raise Damaged("a row holds invalid text") from None
+        raise
+
+
+class Store:
+    """For one thread at a time. Its methods raise database.FAULTS."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        with _reading_rows():
+            row = connection.execute("SELECT * FROM clock").fetchone()
+            self._saved_anchor = clock.Anchor(*row[1:5]) if row else None
+            self._offset_ns = clock.anchor_now(self._saved_anchor).offset_ns
+            # Bans that ended by this time have been announced as ended.
+            self.swept_ns: int = (row[5] if row else 0) - self._offset_ns
+            self.ports = {
+                name: tuple(PortRange(*ports) for ports in json.loads(text))
+                for name, text in connection.execute("SELECT name, ports FROM jails").fetchall()
+            }
+
+    def close(self) -> None:
+        self._connection.close()
+
+    @contextmanager
+    def writing(self, swept_ns: int = NO_TIME_NS) -> Iterator[None]:
+        anchor, swept_ns = self._anchor_now(), max(swept_ns, self.swept_ns)
+        with transaction(self._connection):
+            yield
+            self._connection.execute(
+                "INSERT OR REPLACE INTO clock VALUES (1, ?, ?, ?, ?, ?)",
+                (*astuple(anchor), swept_ns + self._offset_ns),
+            )
+        self._saved_anchor, self.swept_ns = anchor, swept_ns
+
+    def clock_needs_saving(self) -> bool:
+        """Whether a reboot now would misjudge how much time has passed."""
+        saved, anchor = self._saved_anchor, self._anchor_now()
+        if saved is None or saved.boot_id != anchor.boot_id:
+            return True
+        drift_ns = (anchor.unix_ns - saved.unix_ns) - (anchor.stored_ns - saved.stored_ns)
+        return abs(drift_ns) > _CLOCK_STEP_NS
+
+    def save_ports(self, ports: Mapping[str, tuple[PortRange, ...]]) -> None:
+        """A ban outlives its jail's place in the config, and must not widen when that goes."""
+        if changed := {name: now for name, now in ports.items() if self.ports.get(name) != now}:
+            rows = [(name, json.dumps(list(map(astuple, now)))) for name, now in changed.items()]
+            with transaction(self._connection):
+                self._insert("INSERT OR REPLACE INTO jails VALUES {}", rows)
+            self.ports |= changed
+
+    def put(self, batches: Sequence[EventBatch]) -> tuple[int, int]:
+        """Returns the rows written and the evidence lines shed. Putting twice does no harm."""
+        rows = list(chain.from_iterable(map(self._rows, batches)))
+        rows.sort(key=itemgetter(0))  # visits each index page once, and keeps a client's order
+        self._insert(_PUT_BANS, rows)
+        evidence: list[tuple[Any, ...]] = []
+        shed = 0
+        for batch in batches:
+            shed += batch.evidence_lines()
+            events = EVENT.iter_unpack(batch.packed) if batch.evidence else ()
+            for client, jail, _, _, since, _, _, _, start, length, lines, _ in events:
+                if len(evidence) == EVIDENCE_PER_WRITE:
+                    break
+                if length:
+                    key = (client, since + self._offset_ns, batch.names.jails[jail])
+                    evidence.append((*key, batch.evidence[start : start + length]))
+                    shed -= lines
+        self._insert(_PUT_EVIDENCE, evidence)
+        return len(rows), shed
+
+    def lift(self, unban: Unban) -> list[Ban]:
+        """Ends the stored bans that it selects, and returns them."""
+        now = unban.time_ns + self._offset_ns
+        select = f"SELECT id, {_BAN_COLUMNS} FROM bans WHERE ends_ns > ? AND NOT ended_by AND "
+        found: dict[int, Ban] = {}
+        with _reading_rows():
+            for network in unban.networks:
+                last = pack_address(network.broadcast_address) + bytes([128])
+                rows = self._connection.execute(
+                    f"{select} client BETWEEN ? AND ? AND ({_IS_IPV4}) = ?"
+                    " AND jail = coalesce(?, jail)",
+                    (now, pack_network(network), last, network.version == 4, unban.jail),
+                )
+                found |= {row[0]: self._ban(*row[1:]) for row in rows}
+            if unban.network:
+                condition, around = _around(unban.network)
+                for row in self._connection.execute(select + condition, (now, *around)):
+                    if unban.selects_covering(ban := self._ban(*row[1:])):
+                        found[row[0]] = ban
+        self._connection.executemany(
+            "UPDATE bans SET ends_ns = ?, ended_by = ? WHERE id = ?",
+            ((now, int(EventKind.LIFTED), row_id) for row_id in found),
+        )
+        return list(found.values())
+
+    def history(self, network: Network, now_ns: int, limit: int) -> list[StoredBan]:
+        """The bans of the network and of those around it, newest first."""
+        condition, around = _around(network)
+        history = []
+        with _reading_rows():
+            for client, jail, origin, since, expires, ends, ended_by, failures, lines in (
+                self._connection.execute(
+                    f"SELECT {_BAN_COLUMNS}, ends_ns, ended_by, failures, lines"
+                    f" FROM bans LEFT JOIN evidence ON ban = id WHERE {condition}"
+                    " ORDER BY since_ns DESC LIMIT ?",
+                    (*around, limit),
+                )
+            ).fetchall():
+                ends_ns = ends - self._offset_ns
+                over = bool(ended_by) or ends_ns <= now_ns
+                history.append(
+                    StoredBan(
+                        self._ban(client, jail, origin, since, expires),
+                        EventKind(ended_by or EventKind.EXPIRED) if over else None,
+                        ends_ns if over else None,
+                        failures,
+                        split_evidence(lines or b""),
+                    )
+                )
+        return history
+
+    def running(
+        self, jails: Mapping[str, int], origins: Mapping[str, int], after_ns: int, until_ns: int
+    ) -> Iterator[bytes]:
+        """Packed chunks of the bans that nobody lifted, and that expire in this span."""
+        return self._packed(
+            jails,
+            origins,
+            f"since_ns - :offset, {_EXPIRY}",
+            "ends_ns > :after AND ends_ns <= :until AND NOT ended_by",
+            after=after_ns + self._offset_ns,
+            until=until_ns if until_ns == FOREVER_NS else until_ns + self._offset_ns,
+        )
+
+    def lifted(
+        self, jails: Mapping[str, int], among: Collection[str], now_ns: int
+    ) -> Iterator[bytes]:
+        """Bans that would still run had they not been lifted. Their `since_ns` is the lifting."""
+        return self._packed(
+            jails,
+            None,
+            "ends_ns - :offset, 0",
+            f"ended_by NOT IN (0, {EventKind.REPLACED:d}) AND expires_ns > :now",
+            among,
+            now=now_ns + self._offset_ns,
+        )
+
+    def past(self, jails: Mapping[str, int], among: Collection[str]) -> Iterator[bytes]:
+        """The bans that are over, as BanTable.remember takes them."""
+        return self._packed(
+            jails,
+            None,
+            f"since_ns - :offset, {_PAST_EXPIRY}",
+            f"(ended_by OR ends_ns <= :swept) AND ended_by != {EventKind.REPLACED:d}",
+            among,
+            swept=self.swept_ns + self._offset_ns,
+        )
+
+    def id_range(self) -> range:
+        first, last = self._connection.execute(
+            "SELECT (SELECT min(id) FROM bans), (SELECT max(id) FROM bans)"
+        ).fetchone()
+        return range(first, last + 1) if last else range(0)
+
+    def prune(self, ids: range, ended_before_ns: int) -> None:
+        span = (ids.start, ids.stop)
+        before = min(ended_before_ns, self.swept_ns) + self._offset_ns
+        self._connection.execute(
+            "DELETE FROM bans WHERE id >= ? AND id < ? AND ends_ns < ?", (*span, before)
+        )
+        self._connection.execute(
+            "DELETE FROM evidence WHERE ban >= ? AND ban < ?"
+            " AND NOT EXISTS (SELECT 1 FROM bans WHERE id = ban)",
+            span,
+        )
+
+    def prune_evidence(self, kept_bans: int) -> None:
+        self._connection.execute(
+            "DELETE FROM evidence"
+            " WHERE ban <= (SELECT ban FROM evidence ORDER BY ban DESC LIMIT 1 OFFSET ?)",
+            (kept_bans,),
+        )
+
+    def _anchor_now(self) -> clock.Anchor:
+        now = clock.anchor_now(None)
+        return clock.Anchor(now.boot_id, now.boot_ns, now.unix_ns, now.boot_ns + self._offset_ns)
+
+    def _ban(self, client: bytes, jail: str, origin: str, since: int, expires: int) -> Ban:
+        expires_ns = None if expires == FOREVER_NS else expires - self._offset_ns
+        return Ban(unpack_network(client), jail, since - self._offset_ns, expires_ns, origin)
+
+    def _rows(self, batch: EventBatch) -> list[tuple[Any, ...]]:
+        jails, origins, offset = batch.names.jails, batch.names.origins, self._offset_ns
+        expired = int(EventKind.EXPIRED)
+        return [
+            (
+                client,
+                jails[jail],
+                origins[origin],
+                since + offset,
+                end := expires if expires == FOREVER_NS else expires + offset,
+                time + offset if kind else end,
+                kind,
+                repeats,
+                failures,
+            )
+            for client, jail, origin, repeats, since, expires, time, failures, _, _, _, kind in (
+                EVENT.iter_unpack(batch.packed)
+            )
+            if kind != expired
+        ]
+
+    def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+        """Many rows to a statement, since each one has to win the interpreter's lock back."""
+        variables = self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+        done = 0
+        while done < len(rows):
+            width = len(rows[0])
+            fitting = min(len(rows) - done, _ROWS_PER_STATEMENT, variables // width)
+            count = 1 << fitting.bit_length() - 1  # so that few statements need compiling
+            values = ",".join([f"({','.join('?' * width)})"] * count)
+            parameters = list(chain.from_iterable(rows[done : done + count]))
+            self._connection.execute(statement.format(values), parameters)
+            done += count
+
+    def _packed(
+        self,
+        jails: Mapping[str, int],
+        origins: Mapping[str, int] | None,
+        times: str,
+        condition: str,
+        among: Collection[str] | None = None,
+        **parameters: int,
+    ) -> Iterator[bytes]:
+        pack = BAN.pack
+        with _reading_rows():
+            cursor = self._connection.execute(
+                f"SELECT client, jail, origin, repeats, {times} FROM bans NOT INDEXED"
+                f" WHERE {condition} AND {_IS_CLIENT}",
+                {"offset": self._offset_ns, **parameters},
+            )
+            while rows := cursor.fetchmany(_ROWS_PER_CHUNK):
+                yield b"".join(
+                    [
+                        pack(client, jails[jail], 0 if origins is None else origins[origin], *rest)
+                        for client, jail, origin, *rest in rows
+                        if among is None or jail in among
+                    ]
+                )
+
+
+def _around(network: Network) -> tuple[str, list[bytes]]:
+    around = [network.supernet(new_prefix=prefix) for prefix in range(network.prefixlen + 1)]
+    return f"client IN ({','.join('?' * len(around))})", list(map(pack_network, around))
