@@ -84,15 +84,22 @@ class BanService:
             self.table.set_allowlist(allowlist)
 
     def ban(
-        self, networks: Sequence[Network], seconds: float | None, jail: str = MANUAL_JAIL
+        self,
+        networks: Sequence[Network],
+        seconds: float | None,
+        jail: str = MANUAL_JAIL,
+        force: bool = False,
     ) -> list[Ban]:
-        """Takes the place of that jail's bans of them. All that it returns is on the disk."""
+        """Takes the place of that jail's bans of them. All that it returns is on the disk.
+
+        `force` records a ban of an allowlisted client, whom the firewall still lets through.
+        """
         length = length_ns(seconds)
         with self._courier.lock:
             now = now_ns()
             expires_ns = None if length == FOREVER_NS else now + length
             bans = [Ban(network, jail, now, expires_ns) for network in dict.fromkeys(networks)]
-            outcomes = self.table.put(self.table.pack(bans), Mode.REPLACE)
+            outcomes = self.table.put(self.table.pack(bans), Mode.FORCE if force else Mode.REPLACE)
             results = list(zip(bans, map(Outcome, outcomes), strict=True))
             added = [ban for ban, outcome in results if outcome is Outcome.ADDED]
             # The queue may have shed their events, so the store gets them by a way of their own.

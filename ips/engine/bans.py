@@ -47,6 +47,7 @@ class Outcome(IntEnum):
 class Mode(IntEnum):
     EXTEND = lib.IPS_BAN_EXTEND  # gives way to a ban of the client and jail that lasts as long
     REPLACE = lib.IPS_BAN_REPLACE
+    FORCE = lib.IPS_BAN_FORCE  # replaces, even where the allowlist covers the client
     ADOPT = lib.IPS_BAN_ADOPT  # is in the kernel already; makes no event
     RESTORE = lib.IPS_BAN_RESTORE  # is in the store already; makes no event
 

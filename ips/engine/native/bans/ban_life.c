@@ -121,14 +121,14 @@ bool ips_ban_life_still_wanted(struct ips_ban_table *table, struct ips_ban_chang
 {
     const struct ips_ban *ban = &change->event.ban;
     const struct ips_ban_allowlist *allowlist = table->allowlist;
-    bool is_new = change->mode == IPS_BAN_EXTEND || change->mode == IPS_BAN_REPLACE;
+    bool is_checked = change->mode == IPS_BAN_EXTEND || change->mode == IPS_BAN_REPLACE;
 
-    if (is_new && allowlist && ips_address_set_covers(allowlist->set, &ban->client)) {
+    if (is_checked && allowlist && ips_address_set_covers(allowlist->set, &ban->client)) {
         change->outcome = IPS_BAN_PROTECTED;
         return false;
     }
     uint32_t number = ips_ban_life_find(change->place, ban);
-    if (!number || change->mode == IPS_BAN_REPLACE)
+    if (!number || change->mode == IPS_BAN_REPLACE || change->mode == IPS_BAN_FORCE)
         return true;
     const struct ips_ban_record *old = record_at(change->place, number);
     if (change->mode != IPS_BAN_RESTORE) {
@@ -186,7 +186,7 @@ void ips_ban_life_begin(struct ips_ban_table *table, struct ips_ban_change *chan
 {
     struct ips_ban *ban = &change->event.ban;
     uint32_t number = ips_ban_life_find(change->place, ban);
-    bool is_new = change->mode == IPS_BAN_EXTEND || change->mode == IPS_BAN_REPLACE;
+    bool is_new = change->mode != IPS_BAN_ADOPT && change->mode != IPS_BAN_RESTORE;
     bool continues = false;
 
     if (number) {

@@ -39,6 +39,7 @@ void ips_ban_table_remember(struct ips_ban_table *table, const struct ips_ban *b
 enum ips_ban_mode {
     IPS_BAN_EXTEND,  /* gives way to a ban of the client and jail that lasts as long */
     IPS_BAN_REPLACE, /* takes the place of any such ban */
+    IPS_BAN_FORCE,   /* the same, even if the allowlist covers the client */
     IPS_BAN_ADOPT,   /* is in the kernel already; makes no event */
     IPS_BAN_RESTORE, /* is in the store already; makes no event, and gives way to a newer ban */
 };
