@@ -138,7 +138,9 @@ static int64_t parse_whole_ns(struct ips_stamp_reader *reader, struct ips_span t
 
     if (!ips_stamp_take(&cursor, stamp))
         return parse_epoch_ns(ips_cursor_over(text), stamp);
-    if (cursor.at != cursor.end || stamp->hour > 23 || stamp->minute > 59 || stamp->second > 60)
+    /* A zone's name may follow, as in PostgreSQL's JSON. It is taken to be this host's zone. */
+    bool is_whole = cursor.at == cursor.end || *cursor.at == ' ';
+    if (!is_whole || stamp->hour > 23 || stamp->minute > 59 || stamp->second > 60)
         return IPS_NO_TIME;
     int64_t wall = stamp->year == IPS_STAMP_NO_YEAR ? latest_wall_seconds(reader, stamp)
                                                     : wall_seconds(stamp, stamp->year);
