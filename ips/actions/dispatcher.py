@@ -73,6 +73,9 @@ class Dispatcher:
             self._config, self._runners = config, runners
         _close(list(earlier.values()))
 
+    def has_actions(self) -> bool:
+        return bool(self._runners)
+
     def publish(
         self, kind: EventKind, jail: str, count: int, build: Callable[[int], Notice]
     ) -> None:

@@ -17,10 +17,14 @@ def builtin_names() -> list[str]:
     return sorted(file.stem for file in FOLDER.glob("*.yaml"))
 
 
-def builtin_settings(name: str) -> Settings:
+def builtin_file(name: str) -> Path:
     if name not in (names := builtin_names()):
         raise ConfigError(unknown("built-in jail", name, names))
-    root = read_tree(FOLDER / f"{name}.yaml")
+    return FOLDER / f"{name}.yaml"
+
+
+def builtin_settings(name: str) -> Settings:
+    root = read_tree(builtin_file(name))
     return read_keys(root._replace(place=f'jail "{name}": '), JAIL_KEYS)
 
 

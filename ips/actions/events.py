@@ -1,0 +1,43 @@
+"""From the ban table's events to notices."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+from ips.actions.dispatcher import Dispatcher
+from ips.actions.notice import Notice
+from ips.addresses import format_network
+from ips.bans.clock import unix_offset_ns
+from ips.config.model import EventKind as NoticeKind
+from ips.engine.ban_records import UNBANS, EventBatch, EventKind
+
+_NOTICE_KINDS: dict[EventKind, NoticeKind] = {EventKind.BANNED: "ban"}
+_NOTICE_KINDS.update(dict.fromkeys(UNBANS, "unban"))
+
+
+def forward(dispatcher: Dispatcher, batch: EventBatch) -> None:
+    """A jail's events keep their order, so that an unban cannot overtake its ban."""
+    if not dispatcher.has_actions():
+        return
+    if batch.shed:
+        dispatcher.shed(batch.shed)
+    kinds = batch.kinds()
+    for jail, indexes in batch.select(_NOTICE_KINDS).items():
+        for kind, run in groupby(indexes, kinds.__getitem__):
+            chosen = list(run)
+            build = partial(_notice, batch, chosen)
+            dispatcher.publish(_NOTICE_KINDS[EventKind(kind)], jail, len(chosen), build)
+
+
+def _notice(batch: EventBatch, indexes: Sequence[int], position: int) -> Notice:
+    event = batch.event(indexes[position])
+    ban, offset_ns = event.ban, unix_offset_ns()
+    return Notice(
+        kind=_NOTICE_KINDS[event.kind],
+        address=format_network(ban.client),
+        jail=ban.jail,
+        since=(ban.since_ns + offset_ns) / 1e9,
+        expires=None if ban.expires_ns is None else (ban.expires_ns + offset_ns) / 1e9,
+        failures=event.failures,
+        lines=event.evidence,
+    )

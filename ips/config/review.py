@@ -1,0 +1,84 @@
+"""What is valid in a config, and yet is unlikely to do on this host what the operator meant."""
+
+import grp
+import pwd
+import socket
+import stat
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from ips.config.files import drop_in_folder
+from ips.config.model import Config
+from ips.config.node import unknown
+from ips.jails.model import Jail
+from ips.sources.specs import JournalSpec, RingSpec, SyslogSpec
+
+# journald takes these from the kernel, and a local user cannot choose them.
+_TRUSTED_FIELDS = ("_UID=", "_SYSTEMD_UNIT=", "_TRANSPORT=kernel")
+
+
+def config_warnings(config: Config, path: Path | None) -> Iterator[str]:
+    yield from _files(config, path)
+    yield from _interfaces(config)
+    yield from _rings(config)
+    if not config.jails:
+        yield "no jail is configured: try `jails: {sshd: {use: sshd}}`"
+    for jail in config.jails.values():
+        yield from (f'jail "{jail.name}": {warning}' for warning in _jail(jail))
+    chosen = [jail.actions for jail in (config.defaults, *config.jails.values())]
+    for name, action in config.actions.items():
+        if not any(names is None or name in names for names in chosen):
+            yield f'{action.origin}: action "{name}": no jail runs it'
+
+
+def _files(config: Config, path: Path | None) -> Iterator[str]:
+    for file in drop_in_folder(path):
+        if file.suffix in (".yml", ".conf"):
+            yield f"{file} is not read: a drop-in's name ends in .yaml"
+    for file in config.files:
+        if file.is_file() and file.stat().st_mode & stat.S_IWOTH:
+            yield f"{file}: any user may write it, and so run commands as root: chmod o-w"
+
+
+def _interfaces(config: Config) -> Iterator[str]:
+    where = f"{config.origins.get('interfaces')}: interfaces"
+    if config.interfaces == ():
+        yield f"{where}: the list is empty, so bans drop nothing"
+    present = [name for _, name in socket.if_nameindex()]
+    for name in config.interfaces or ():
+        if name not in present:
+            yield f"{where}: {unknown('interface', name, present)}; `ips run` needs it"
+
+
+def _rings(config: Config) -> Iterator[str]:
+    read = {source for jail in config.jails.values() for source in jail.sources}
+    for name, ring in config.rings.items():
+        yield from (f'ring "{name}": {warning}' for warning in _accounts(ring.owner, ring.group))
+        if RingSpec(name) not in read:
+            yield f'ring "{name}": no jail reads it: add {{ring: {name}}} to a jail\'s sources'
+        if ring.mode & stat.S_IWOTH:
+            yield f'ring "{name}": any user may write it, and so have any address banned'
+
+
+def _jail(jail: Jail) -> Iterator[str]:
+    for source in jail.sources:
+        if isinstance(source, SyslogSpec):
+            accounts = _accounts(source.owner, source.group)
+            yield from (f"{source.path}: {warning}" for warning in accounts)
+        for group in source.groups if isinstance(source, JournalSpec) else ():
+            if not any(term.startswith(_TRUSTED_FIELDS) for term in group):
+                yield f'any local user can fit the journal match "{" ".join(group)}": add _UID to it'
+
+
+def _accounts(owner: str, group: str | None) -> Iterator[str]:
+    if not _exists(owner, pwd.getpwnam):
+        yield f'this host has no user "{owner}"'
+    if group and not _exists(group, grp.getgrnam):
+        yield f'this host has no group "{group}"'
+
+
+def _exists(account: str, look_up: Callable[[str], object]) -> bool:
+    try:
+        return account.isdecimal() or bool(look_up(account))
+    except KeyError:
+        return False
