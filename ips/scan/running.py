@@ -1,6 +1,7 @@
 """Feeds logs to a scan, with progress on a terminal."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from ips.scan.inputs import Log, open_log
 from ips.terminal import printable
 
 _QUIET_SECONDS = 0.3
+_ROTATION_SUFFIX = re.compile(r"([.-][0-9]+)*(\.(gz|bz2|xz))?$")
 
 
 def _show_progress(scan: Scan, log: Log, reader: threading.Thread) -> None:
@@ -51,9 +53,17 @@ def _read(scan: Scan, log: Log, *, named: bool, progress: bool) -> None:
         raise faults[0]
 
 
+def _oldest_first(names: Sequence[str]) -> Sequence[str]:
+    """`auth.log*` names a log's rotations newest first, and bans need them as they were written."""
+    one_log = len({_ROTATION_SUFFIX.sub("", name) for name in names}) == 1
+    if one_log and all(map(os.path.isfile, names)):
+        return sorted(names, key=os.path.getmtime)
+    return names
+
+
 def scan_logs(scan: Scan, names: Sequence[str], *, writes_events: bool) -> None:
     progress = sys.stderr.isatty() and not (writes_events and sys.stdout.isatty())
-    for name in names:
+    for name in _oldest_first(names):
         with open_log(name) as log:
             typed = os.isatty(log.file_fd)
             _read(scan, log, named=len(names) > 1, progress=progress and not typed)

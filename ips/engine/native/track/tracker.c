@@ -90,6 +90,13 @@ static void ban(struct ips_tracker *tracker, struct locked_shard *shard,
         ips_shard_remove(&tracker->layout, &shard->table, entry);
 }
 
+/* A failure that counted came after the client's last ban, and so does any later one. */
+static bool follows_counted_failure(struct ips_shard_entry *entry, int64_t time_ns)
+{
+    return entry && ips_shard_window(entry)->failures &&
+           ips_shard_window(entry)->stamps[0] <= time_ns;
+}
+
 static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
                        const struct ips_tracker_item *item, const struct ips_tracker_outlet *outlet)
 {
@@ -98,15 +105,16 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
     struct ips_shard_entry *entry =
         ips_shard_find(layout, &shard->table, &item->client, item->hash);
 
-    if (!entry) {
+    if (!follows_counted_failure(entry, hit->time_ns)) {
         struct ips_network client = ips_tracker_client(tracker, &item->client);
 
         if (ips_ban_batch_is_banned(outlet->bans, outlet->jail, &client, hit->time_ns))
             return;
-        entry = ips_shard_insert(layout, &shard->table, &item->client, item->hash, hit->time_ns);
-        if (!entry)
-            return;
     }
+    if (!entry)
+        entry = ips_shard_insert(layout, &shard->table, &item->client, item->hash, hit->time_ns);
+    if (!entry)
+        return;
     struct ips_window *window = ips_shard_window(entry);
 
     entry->touched = ++shard->table.touches;
