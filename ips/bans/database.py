@@ -48,6 +48,7 @@ _SPACE_CODES = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 _MISSING_PARTS = ("no such table", "no such column", "unsupported file format")
 _WAL_LIMIT_BYTES = 16 * 2**20
 _CACHE_KIB = 4096
+_PAGE_BYTES = 8192  # a flood rewrites most of the index, and pays by the page
 
 
 class Damaged(Exception):
@@ -125,6 +126,7 @@ def connect(path: Path, alone: bool = False) -> sqlite3.Connection:
         if alone:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         version = schema_version(connection, path)
+        connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA secure_delete = FAST")

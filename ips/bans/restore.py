@@ -8,10 +8,12 @@ from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from ips.bans.database import Damaged
 from ips.bans.store import Store
 from ips.engine.ban_records import EventKind, renumber_jails
 from ips.engine.bans import BanTable, Mode, Outcome, now_ns
 from ips.engine.convert import FOREVER_NS
+from ips.errors import IpsError
 from ips.jails.model import BanPolicy, PortRange
 
 if TYPE_CHECKING:
@@ -29,6 +31,18 @@ class Numbering(dict[str, int]):
         return number
 
 
+def _stored(number: Callable[[str], int]) -> Numbering:
+    """A name that the table refuses is damage, and must not keep the daemon from starting."""
+
+    def checked(name: str) -> int:
+        try:
+            return number(name)
+        except IpsError as error:
+            raise Damaged(str(error)) from None
+
+    return Numbering(checked)
+
+
 def _jail_id(table: BanTable, name: str, ports: tuple[PortRange, ...]) -> int:
     """A jail that has left the config keeps its bans, on the ports that it had."""
     if name in table.policies():
@@ -41,7 +55,8 @@ def remember_past(table: BanTable, store: Store) -> None:
     escalations = {name: each.escalation for name, each in policies.items() if each.escalation}
     across_jails = any(escalation.across_jails for escalation in escalations.values())
     if escalations:
-        for bans in store.past(Numbering(table.jail_id), policies if across_jails else escalations):
+        counted = policies if across_jails else escalations
+        for bans in store.past({name: table.jail_id(name) for name in counted}):
             table.remember(bans)
 
 
@@ -53,8 +68,8 @@ def adopt(table: BanTable, adopted: "KernelBans") -> None:
 
 def restore(table: BanTable, store: Store) -> Counter[Outcome]:
     """Returns what became of the stored bans that still run."""
-    jails = Numbering(lambda name: _jail_id(table, name, store.ports.get(name, ())))
-    origins = Numbering(table.origin_id)
+    jails = _stored(lambda name: _jail_id(table, name, store.ports.get(name, ())))
+    origins = _stored(table.origin_id)
     any_adopted = table.stats().banned > 0
     now = now_ns()
     outcomes: Counter[Outcome] = Counter()
@@ -62,7 +77,7 @@ def restore(table: BanTable, store: Store) -> Counter[Outcome]:
         results = table.put(bans, Mode.RESTORE)
         outcomes.update({outcome: results.count(outcome) for outcome in Outcome})
     if any_adopted:
-        for bans in store.lifted(jails, table.policies(), now):
+        for bans in store.lifted({name: table.jail_id(name) for name in table.policies()}, now):
             table.lift(bans, EventKind.LIFTED, only_adopted=True)
     # These ended while no daemon ran. The first sweep announces that.
     for bans in store.running(jails, origins, store.swept_ns, now):

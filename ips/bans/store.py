@@ -5,19 +5,19 @@ Times come in and go out on this boot's clock, and are stored on the time line o
 
 import json
 import sqlite3
-import struct
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple
 from itertools import chain
-from operator import itemgetter
 from typing import Any
 
 from ips.addresses import Network
 from ips.bans import clock
 from ips.bans.database import Damaged, transaction
 from ips.bans.model import StoredBan, Unban
-from ips.engine.ban_records import BAN, EVENT, Ban, EventBatch, EventKind, split_evidence
+from ips.engine import ban_rows
+from ips.engine.ban_records import EVENT, Ban, EventBatch, EventKind, split_evidence
 from ips.engine.bans import NO_TIME_NS
 from ips.engine.convert import FOREVER_NS, pack_address, pack_network, unpack_network
 from ips.jails.model import PortRange
@@ -25,20 +25,16 @@ from ips.jails.model import PortRange
 EVIDENCE_PER_WRITE = 2000  # bans
 
 _ROWS_PER_STATEMENT = 512
-_ROWS_PER_CHUNK = 8192
+_ROWS_PER_CHUNK = 4096
 _CLOCK_STEP_NS = 10**9
 
-_PUT_BANS = """INSERT INTO bans
-    (client, jail, origin, since_ns, expires_ns, ends_ns, ended_by, repeats, failures) VALUES {}
+_PUT_BANS = f"""INSERT INTO bans ({ban_rows.COLUMNS}) VALUES {{}}
     ON CONFLICT (client, since_ns, jail) DO UPDATE SET
     expires_ns = excluded.expires_ns, ends_ns = excluded.ends_ns, ended_by = excluded.ended_by"""
 _PUT_EVIDENCE = """INSERT OR REPLACE INTO evidence SELECT id, column4 FROM (VALUES {})
     CROSS JOIN bans ON client = column1 AND since_ns = column2 AND jail = column3"""
 _BAN_COLUMNS = "client, jail, origin, since_ns, expires_ns"
-_EXPIRY = f"CASE expires_ns WHEN {FOREVER_NS} THEN expires_ns ELSE expires_ns - :offset END"
-_PAST_EXPIRY = f"CASE ended_by WHEN 0 THEN {_EXPIRY} ELSE {NO_TIME_NS} END"
-# Anything else would not be found again in the table, or would not fit the kernel's maps.
-_IS_CLIENT = "typeof(client) = 'blob' AND length(client) = 17 AND substr(client, 17) <= x'80'"
+_REPLACED = int(EventKind.REPLACED)
 _IS_IPV4 = "substr(client, 1, 12) = x'00000000000000000000ffff'"
 
 
@@ -47,7 +43,7 @@ def _reading_rows() -> Iterator[None]:
     """SQLite has no checksums, so damage may show only as a value of the wrong kind."""
     try:
         yield
-    except (struct.error, TypeError, ValueError, IndexError, OverflowError) as error:
+    except (AttributeError, TypeError, ValueError, IndexError, OverflowError) as error:
         raise Damaged(f"a row makes no sense: {error}") from None
     except sqlite3.OperationalError as error:
         if str(error).startswith("Could not decode"):
@@ -98,14 +94,15 @@ class Store:
         if changed := {name: now for name, now in ports.items() if self.ports.get(name) != now}:
             rows = [(name, json.dumps(list(map(astuple, now)))) for name, now in changed.items()]
             with transaction(self._connection):
-                self._insert("INSERT OR REPLACE INTO jails VALUES {}", rows)
+                self._connection.executemany("INSERT OR REPLACE INTO jails VALUES (?, ?)", rows)
             self.ports |= changed
 
     def put(self, batches: Sequence[EventBatch]) -> tuple[int, int]:
         """Returns the rows written and the evidence lines shed. Putting twice does no harm."""
-        rows = list(chain.from_iterable(map(self._rows, batches)))
-        rows.sort(key=itemgetter(0))  # visits each index page once, and keeps a client's order
-        self._insert(_PUT_BANS, rows)
+        if not batches:
+            return 0, 0
+        rows = ban_rows.BanRows(batches, self._offset_ns)
+        self._insert(_PUT_BANS, len(rows), ban_rows.WIDTH, rows.values)
         evidence: list[tuple[Any, ...]] = []
         shed = 0
         for batch in batches:
@@ -118,7 +115,12 @@ class Store:
                     key = (client, since + self._offset_ns, batch.names.jails[jail])
                     evidence.append((*key, batch.evidence[start : start + length]))
                     shed -= lines
-        self._insert(_PUT_EVIDENCE, evidence)
+        self._insert(
+            _PUT_EVIDENCE,
+            len(evidence),
+            4,
+            lambda at, count: list(chain(*evidence[at : at + count])),
+        )
         return len(rows), shed
 
     def lift(self, unban: Unban) -> list[Ban]:
@@ -179,35 +181,41 @@ class Store:
         return self._packed(
             jails,
             origins,
-            f"since_ns - :offset, {_EXPIRY}",
-            "ends_ns > :after AND ends_ns <= :until AND NOT ended_by",
-            after=after_ns + self._offset_ns,
-            until=until_ns if until_ns == FOREVER_NS else until_ns + self._offset_ns,
+            ("since_ns", "expires_ns"),
+            "ends_ns > ? AND ends_ns <= ? AND NOT ended_by",
+            after_ns + self._offset_ns,
+            until_ns if until_ns == FOREVER_NS else until_ns + self._offset_ns,
         )
 
-    def lifted(
-        self, jails: Mapping[str, int], among: Collection[str], now_ns: int
-    ) -> Iterator[bytes]:
+    def lifted(self, jails: Mapping[str, int], now_ns: int) -> Iterator[bytes]:
         """Bans that would still run had they not been lifted. Their `since_ns` is the lifting."""
         return self._packed(
             jails,
-            None,
-            "ends_ns - :offset, 0",
-            f"ended_by NOT IN (0, {EventKind.REPLACED:d}) AND expires_ns > :now",
-            among,
-            now=now_ns + self._offset_ns,
+            defaultdict(int),
+            ("ends_ns", "expires_ns"),
+            f"ended_by NOT IN (0, {_REPLACED}) AND expires_ns > ? AND jail IN ({_marks(jails)})",
+            now_ns + self._offset_ns,
+            *jails,
         )
 
-    def past(self, jails: Mapping[str, int], among: Collection[str]) -> Iterator[bytes]:
+    def past(self, jails: Mapping[str, int]) -> Iterator[bytes]:
         """The bans that are over, as BanTable.remember takes them."""
         return self._packed(
             jails,
-            None,
-            f"since_ns - :offset, {_PAST_EXPIRY}",
-            f"(ended_by OR ends_ns <= :swept) AND ended_by != {EventKind.REPLACED:d}",
-            among,
-            swept=self.swept_ns + self._offset_ns,
+            defaultdict(int),
+            ("since_ns", f"CASE ended_by WHEN 0 THEN expires_ns ELSE {NO_TIME_NS} END"),
+            f"(ended_by OR ends_ns <= ?) AND ended_by != {_REPLACED} AND jail IN ({_marks(jails)})",
+            self.swept_ns + self._offset_ns,
+            *jails,
         )
+
+    def spans(self, length: int) -> Iterator[range]:
+        """Ranges of ids that hold all rows. They skip the gaps that pruning leaves."""
+        start = 0
+        while start := self._connection.execute(
+            "SELECT min(id) FROM bans WHERE id >= ?", (start,)
+        ).fetchone()[0]:
+            yield range(start, start := start + length)
 
     def id_range(self) -> range:
         first, last = self._connection.execute(
@@ -242,66 +250,50 @@ class Store:
         expires_ns = None if expires == FOREVER_NS else expires - self._offset_ns
         return Ban(unpack_network(client), jail, since - self._offset_ns, expires_ns, origin)
 
-    def _rows(self, batch: EventBatch) -> list[tuple[Any, ...]]:
-        jails, origins, offset = batch.names.jails, batch.names.origins, self._offset_ns
-        expired = int(EventKind.EXPIRED)
-        return [
-            (
-                client,
-                jails[jail],
-                origins[origin],
-                since + offset,
-                end := expires if expires == FOREVER_NS else expires + offset,
-                time + offset if kind else end,
-                kind,
-                repeats,
-                failures,
-            )
-            for client, jail, origin, repeats, since, expires, time, failures, _, _, _, kind in (
-                EVENT.iter_unpack(batch.packed)
-            )
-            if kind != expired
-        ]
-
-    def _insert(self, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
+    def _insert(
+        self, statement: str, rows: int, width: int, values: Callable[[int, int], Sequence[Any]]
+    ) -> None:
         """Many rows to a statement, since each one has to win the interpreter's lock back."""
         variables = self._connection.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
         done = 0
-        while done < len(rows):
-            width = len(rows[0])
-            fitting = min(len(rows) - done, _ROWS_PER_STATEMENT, variables // width)
+        while done < rows:
+            fitting = min(rows - done, _ROWS_PER_STATEMENT, variables // width)
             count = 1 << fitting.bit_length() - 1  # so that few statements need compiling
-            values = ",".join([f"({','.join('?' * width)})"] * count)
-            parameters = list(chain.from_iterable(rows[done : done + count]))
-            self._connection.execute(statement.format(values), parameters)
+            marks = ",".join([f"({','.join('?' * width)})"] * count)
+            self._connection.execute(statement.format(marks), values(done, count))
             done += count
 
     def _packed(
         self,
         jails: Mapping[str, int],
-        origins: Mapping[str, int] | None,
-        times: str,
+        origins: Mapping[str, int],
+        times: tuple[str, str],
         condition: str,
-        among: Collection[str] | None = None,
-        **parameters: int,
+        *parameters: int | str,
     ) -> Iterator[bytes]:
-        pack = BAN.pack
+        """Reads whole columns of a span of rows, which is three times faster than row by row."""
+        query = f"""SELECT group_concat(hex(client), ''), group_concat(jail, char(10)),
+            group_concat(origin, char(10)), group_concat(repeats), group_concat({times[0]}),
+            group_concat({times[1]}) FROM bans WHERE id >= ? AND id < ? AND {condition}"""
         with _reading_rows():
-            cursor = self._connection.execute(
-                f"SELECT client, jail, origin, repeats, {times} FROM bans NOT INDEXED"
-                f" WHERE {condition} AND {_IS_CLIENT}",
-                {"offset": self._offset_ns, **parameters},
-            )
-            while rows := cursor.fetchmany(_ROWS_PER_CHUNK):
-                yield b"".join(
-                    [
-                        pack(client, jails[jail], 0 if origins is None else origins[origin], *rest)
-                        for client, jail, origin, *rest in rows
-                        if among is None or jail in among
-                    ]
-                )
+            for span in self.spans(_ROWS_PER_CHUNK):
+                clients, jail_names, hosts, repeats, since, expires = self._connection.execute(
+                    query, (span.start, span.stop, *parameters)
+                ).fetchone()
+                if clients:
+                    yield ban_rows.pack_columns(
+                        bytes.fromhex(clients),
+                        map(jails.__getitem__, jail_names.split("\n")),
+                        map(origins.__getitem__, (hosts or "").split("\n")),
+                        (repeats, since, expires),
+                        self._offset_ns,
+                    )
+
+
+def _marks(values: Collection[Any]) -> str:
+    return ",".join("?" * len(values))
 
 
 def _around(network: Network) -> tuple[str, list[bytes]]:
     around = [network.supernet(new_prefix=prefix) for prefix in range(network.prefixlen + 1)]
-    return f"client IN ({','.join('?' * len(around))})", list(map(pack_network, around))
+    return f"client IN ({_marks(around)})", list(map(pack_network, around))

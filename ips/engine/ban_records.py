@@ -14,7 +14,6 @@ from typing import NamedTuple
 from ips.addresses import Network
 from ips.engine._native import ffi, lib
 from ips.engine.convert import FOREVER_NS, unpack_network
-from ips.terminal import printable
 
 # struct ips_ban: client, jail, origin, repeats, since_ns, expires_ns
 BAN = struct.Struct("=17sxHHHqq")
@@ -191,7 +190,7 @@ class EventBatch:
     def lines(self) -> list[str]:
         """For the daemon's log: `[jail] Ban ADDRESS` and `[jail] Unban ADDRESS`."""
         jails = self._jail_ids()
-        tags = {jail: f"[{printable(self.names.jails[jail])}]" for jail in set(jails)}
+        tags = {jail: f"[{self.names.jails[jail]}]" for jail in set(jails)}
         verbs: dict[int, str] = {EventKind.BANNED: "Ban"}
         verbs.update(dict.fromkeys(UNBANS, "Unban"))
         addresses = _addresses(self.packed, EVENT.size)

@@ -103,6 +103,12 @@ def _to_c_policy(policy: BanPolicy) -> CData:
     return ffi.new("struct ips_ban_policy *", fields)
 
 
+def _check_name(kind: str, name: str) -> None:
+    """Names go into log lines, and the store reads them as lines."""
+    if not name or not name.isprintable():
+        raise IpsError(f"{name!r} cannot be a {kind}'s name: it must be printable text")
+
+
 def _to_c_bans(packed: bytes) -> CData:
     return ffi.from_buffer("struct ips_ban[]", packed)
 
@@ -138,6 +144,7 @@ class BanTable:
         """
         with self._naming:
             jail = self._jail_ids.get(name, len(self._jails))
+            _check_name("jail", name)
             if jail == lib.IPS_BAN_JAILS:
                 raise IpsError(f'no room for jail "{name}": at most {jail} names until a restart')
             if self._firewall:
@@ -170,6 +177,7 @@ class BanTable:
     def origin_id(self, name: str) -> int:
         with self._naming:
             if name not in self._origin_ids:
+                _check_name("host", name)
                 if len(self._origins) == _ORIGINS:
                     raise IpsError(f"no room for host {name!r}: at most {_ORIGINS} names")
                 self._origin_ids[name] = len(self._origins)
