@@ -27,7 +27,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 
 ENGINE := ips/engine/native
 ENGINE_SOURCES := $(shell find $(ENGINE) -name '*.c')
-ENGINE_HEADERS := $(shell find $(ENGINE) -name '*.h')
+ENGINE_HEADERS := $(shell find $(ENGINE) bpf -name '*.h')
 TEST_PROGRAMS := $(patsubst %.c,build/%,$(shell find tests/native -name 'test_*.c' 2>/dev/null))
 
 .PHONY: all tests
@@ -49,7 +49,7 @@ $(OBJECTS)/%.o: %.c
 BINDING := $(OBJECTS)/binding$(basename $(EXTENSION_SUFFIX))
 $(BINDING).stamp: tools/emit_binding.py $(ENGINE_HEADERS)
 	@mkdir -p $(@D)
-	$(PYTHON) tools/emit_binding.py $(ENGINE) $(BINDING).c
+	$(PYTHON) tools/emit_binding.py $(ENGINE) bpf $(BINDING).c
 	@touch $@
 $(BINDING).c: $(BINDING).stamp ;
 

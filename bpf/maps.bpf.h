@@ -1,0 +1,55 @@
+/* The program's maps. The loader sets the sizes of `bans` and `filter`. */
+#pragma once
+
+#include "xdp_maps.h"
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#define ARRAY(kind, element, entries, flags)                                                       \
+    struct {                                                                                       \
+        __uint(type, kind);                                                                        \
+        __uint(key_size, sizeof(uint32_t));                                                        \
+        __uint(value_size, sizeof(element));                                                       \
+        __uint(max_entries, entries);                                                              \
+        __uint(map_flags, flags);                                                                  \
+    }
+
+#define ARRAY_OF_MAPS(inner, entries)                                                              \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);                                                  \
+        __type(key, uint32_t);                                                                     \
+        __uint(max_entries, entries);                                                              \
+        __array(values, inner);                                                                    \
+    }
+
+#define RANGES(element) ARRAY(BPF_MAP_TYPE_ARRAY, element, 1, BPF_F_INNER_MAP | BPF_F_MMAPABLE)
+
+/* Not preallocated: memory follows the number of bans. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(key_size, sizeof(struct ips_xdp_ban_key));
+    __uint(value_size, sizeof(struct ips_xdp_ban));
+    __uint(max_entries, 1);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+} bans SEC(".maps");
+
+struct ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 65536);
+};
+
+ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_jail, IPS_MAX_JAILS, 0) jails SEC(".maps");
+ARRAY(BPF_MAP_TYPE_PERCPU_ARRAY, struct ips_xdp_counters, 1, 0) counters SEC(".maps");
+ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_index, 1, BPF_F_MMAPABLE) ban_index SEC(".maps");
+ARRAY(BPF_MAP_TYPE_ARRAY, uint64_t, 1, BPF_F_MMAPABLE) filter SEC(".maps");
+ARRAY_OF_MAPS(RANGES(struct ips_xdp_range4), IPS_XDP_LISTS) ranges4 SEC(".maps");
+ARRAY_OF_MAPS(RANGES(struct ips_xdp_range6), IPS_XDP_LISTS) ranges6 SEC(".maps");
+ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_monitor, 1, 0) monitor SEC(".maps");
+ARRAY_OF_MAPS(struct ring, 1) monitor_ring SEC(".maps");
+
+static __always_inline void *element_at(void *array, uint32_t index)
+{
+    return bpf_map_lookup_elem(array, &index);
+}

@@ -1,0 +1,120 @@
+/* Finds a packet's source and destination port. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <linux/if_ether.h>
+#include <linux/in.h>
+#include <linux/in6.h>
+#include <linux/ip.h>
+#include <linux/ipv6.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <bpf/bpf_endian.h>
+#include <bpf/bpf_helpers.h>
+
+#define MAX_VLAN_TAGS 4
+#define MAX_EXTENSION_HEADERS 8
+#define IPV4_FRAGMENT_OFFSET 0x1fff
+#define IPV6_FRAGMENT_OFFSET 0xfff8
+#define ICMPV6_LISTENER_QUERY 130 /* switches that snoop need it for neighbour discovery */
+#define ICMPV6_REDIRECT 137
+
+/* A service is the protocol in the upper half and the destination port in the lower, or: */
+#define SERVICE_NONE 0
+#define SERVICE_HIDDEN 1 /* behind more extension headers than any honest sender uses */
+
+struct packet {
+    uint64_t high, low; /* the source as it lies in memory, IPv4 as ::ffff:a.b.c.d */
+    uint32_t service;
+};
+
+static __always_inline bool is_ipv4(uint64_t high, uint64_t low)
+{
+    return high == 0 && bpf_be64_to_cpu(low) >> 32 == 0xffff;
+}
+
+static __always_inline uint32_t service_of(uint8_t protocol, void *header, void *end)
+{
+    uint16_t *ports = header;
+
+    if ((protocol != IPPROTO_TCP && protocol != IPPROTO_UDP) || (void *)(ports + 2) > end)
+        return SERVICE_NONE;
+    return protocol << 16 | bpf_ntohs(ports[1]);
+}
+
+/* The parsers return false for a packet that passes whatever its source. */
+static __always_inline bool parse_ipv4(void *at, void *end, struct packet *packet)
+{
+    struct iphdr *header = at;
+
+    if ((void *)(header + 1) > end || header->version != 4 || header->ihl < 5)
+        return false;
+    packet->high = 0;
+    packet->low = bpf_cpu_to_be64((uint64_t)0xffff << 32 | bpf_ntohl(header->saddr));
+    packet->service = SERVICE_NONE;
+    if (!(header->frag_off & bpf_htons(IPV4_FRAGMENT_OFFSET)))
+        packet->service = service_of(header->protocol, at + header->ihl * 4, end);
+    return true;
+}
+
+static __always_inline bool parse_ipv6(void *at, void *end, struct packet *packet)
+{
+    struct ipv6hdr *header = at;
+
+    if ((void *)(header + 1) > end || header->version != 6)
+        return false;
+    packet->high = ((uint64_t *)&header->saddr)[0];
+    packet->low = ((uint64_t *)&header->saddr)[1];
+    packet->service = SERVICE_NONE;
+
+    uint8_t protocol = header->nexthdr, *next = (void *)(header + 1);
+    for (int i = 0; i <= MAX_EXTENSION_HEADERS; i++) {
+        uint32_t length;
+
+        if ((void *)(next + 4) > end)
+            return true;
+        if (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
+            protocol == IPPROTO_DSTOPTS) {
+            length = (next[1] + 1) * 8;
+        } else if (protocol == IPPROTO_AH) {
+            length = (next[1] + 2) * 4;
+        } else if (protocol == IPPROTO_FRAGMENT) {
+            if (((uint16_t *)next)[1] & bpf_htons(IPV6_FRAGMENT_OFFSET))
+                return true;
+            length = 8;
+        } else if (protocol == IPPROTO_ICMPV6) {
+            return next[0] < ICMPV6_LISTENER_QUERY || next[0] > ICMPV6_REDIRECT;
+        } else {
+            packet->service = service_of(protocol, next, end);
+            return true;
+        }
+        protocol = next[0];
+        next += length;
+    }
+    packet->service = SERVICE_HIDDEN;
+    return true;
+}
+
+static __always_inline bool parse_ethernet(void *at, void *end, struct packet *packet)
+{
+    uint16_t *type = at + 2 * ETH_ALEN;
+
+#pragma unroll
+    for (int tags = 0; tags <= MAX_VLAN_TAGS; tags++, type += 2) {
+        if ((void *)(type + 1) > end)
+            return false;
+        if (*type == bpf_htons(ETH_P_IP) || *type == bpf_htons(ETH_P_IPV6))
+            break;
+        if (tags == MAX_VLAN_TAGS ||
+            (*type != bpf_htons(ETH_P_8021Q) && *type != bpf_htons(ETH_P_8021AD)))
+            return false;
+    }
+    return *type == bpf_htons(ETH_P_IP) ? parse_ipv4(type + 1, end, packet)
+                                        : parse_ipv6(type + 1, end, packet);
+}
+
+static __always_inline bool parse_ip(void *at, void *end, struct packet *packet)
+{
+    return parse_ipv4(at, end, packet) || parse_ipv6(at, end, packet);
+}

@@ -1,0 +1,137 @@
+"""What the ban table is given: a back end to write to, and to tell of jails and the allowlist."""
+
+import errno
+import os
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Literal, Protocol
+
+from ips.addresses import Network
+from ips.engine._native import lib
+from ips.engine.convert import CData, owned
+from ips.engine.firewall.kernel_bans import MAX_JAILS, KernelBans, KernelJail
+from ips.engine.firewall.ranges import Ranges
+from ips.errors import ConfigError, IpsError
+from ips.jails.model import PortRange
+
+ListName = Literal["allowlist", "blocklist"]
+
+
+class Tables(Protocol):
+    """The parts of a back end that Python writes."""
+
+    def write_jail(self, slot: int, jail: KernelJail) -> None: ...
+
+    def write_list(self, name: ListName, ranges: Ranges) -> None: ...
+
+
+class FirewallHandle:
+    """A jail keeps its slot in the kernel by name, whatever id each daemon's ban table gives it."""
+
+    def __init__(self, pointer: CData, tables: Tables) -> None:
+        self.handle = owned(pointer, lib.ips_backend_free)
+        self.lock = threading.RLock()  # held for every write to `tables`
+        self._tables = tables
+        self._jails: dict[int, KernelJail] = {}
+        self._lists: dict[ListName, Ranges] = {}
+
+    def count(self) -> int:
+        return int(lib.ips_backend_count(self.handle))
+
+    def define_jail(self, id: int, name: str, ports: Iterable[PortRange]) -> None:
+        """New ports hold for the jail's running bans too."""
+        lib.ips_backend_map_jail(self.handle, id, self._place(KernelJail(name, _joined(ports))))
+
+    def set_allowlist(self, networks: Collection[Network]) -> None:
+        self.set_list("allowlist", Ranges.of_networks(networks))
+
+    def set_list(self, name: ListName, ranges: Ranges) -> None:
+        with self.lock, _explained(f"load the {name}"):
+            if name not in self._lists or self._lists[name].packed != ranges.packed:
+                self._tables.write_list(name, ranges)
+            self._lists[name] = ranges
+
+    def adopt(self, bans: KernelBans) -> None:
+        """Takes over what this back end holds already. Call it first."""
+        self._jails = dict(bans.jails)
+        with _explained("adopt the bans"):
+            check(lib.ips_backend_adopt(self.handle, bans.handle))
+
+    def insert(self, bans: KernelBans, slots: Mapping[int, int] | None = None) -> None:
+        """Writes bans from elsewhere. `slots` is for jails that this back end holds already."""
+        if slots is None:
+            slots = {number: self._place(jail) for number, jail in bans.jails.items()}
+        bans.renumber(slots)
+        self._jails |= bans.jails
+        with _explained("carry the bans over"):
+            check(lib.ips_backend_insert(self.handle, bans.handle))
+
+    def rewrite(self) -> None:
+        """Writes everything again, to a kernel that has lost it."""
+        with self.lock, _explained("restore the bans"):
+            for name, ranges in self._lists.items():
+                self._tables.write_list(name, ranges)
+            for slot, jail in self._jails.items():
+                self._tables.write_jail(slot, jail)
+            check(lib.ips_backend_rewrite(self.handle))
+
+    def bans(self) -> KernelBans:
+        """The live ones, without asking the kernel."""
+        bans = KernelBans()
+        check(lib.ips_backend_export(self.handle, bans.handle))
+        bans.keep_live()
+        bans.jails = {slot: self._jails[slot] for slot in bans.jail_numbers()}
+        return bans
+
+    def _place(self, jail: KernelJail) -> int:
+        _check_limits(jail)
+        with self.lock:
+            slots = {known.name: slot for slot, known in self._jails.items()}
+            free = (slot for slot in range(MAX_JAILS) if slot not in self._jails)
+            slot = slots[jail.name] if jail.name in slots else next(free, None)
+            if slot is None:
+                raise ConfigError(
+                    f'jail "{jail.name}": the firewall holds {MAX_JAILS} jails at most'
+                )
+            if self._jails.get(slot) != jail:
+                with _explained(f'define the jail "{jail.name}"'):
+                    self._tables.write_jail(slot, jail)
+                self._jails[slot] = jail
+            return slot
+
+
+def check(error: int) -> None:
+    """For C functions that return 0 or an errno."""
+    if error:
+        raise OSError(error, os.strerror(error))
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        cause = "there are too many; raise max_bans" if error.errno == errno.E2BIG else None
+        raise IpsError(f"the firewall cannot {what}: {cause or error.strerror}") from None
+
+
+def _joined(ports: Iterable[PortRange]) -> tuple[PortRange, ...]:
+    joined: list[PortRange] = []
+    for each in sorted(ports):
+        if joined and joined[-1].protocol == each.protocol and each.first <= joined[-1].last + 1:
+            earlier = joined.pop()
+            each = PortRange(each.protocol, earlier.first, max(earlier.last, each.last))
+        joined.append(each)
+    return tuple(joined)
+
+
+def _check_limits(jail: KernelJail) -> None:
+    if len(jail.name.encode()) >= lib.IPS_JAIL_NAME_BYTES:
+        longest = lib.IPS_JAIL_NAME_BYTES - 1
+        raise ConfigError(f'jail "{jail.name}": its name is longer than {longest} bytes')
+    if len(jail.ports) > lib.IPS_JAIL_PORT_RANGES:
+        raise ConfigError(
+            f'jail "{jail.name}": {len(jail.ports)} separate port ranges, and the firewall holds '
+            f"{lib.IPS_JAIL_PORT_RANGES}; join some, or ban all traffic"
+        )

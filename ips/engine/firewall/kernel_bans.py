@@ -1,0 +1,72 @@
+"""The bans that the kernel holds, kept packed because there may be a million."""
+
+import socket
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ips.addresses import Network
+from ips.engine._native import ffi, lib
+from ips.engine.convert import FOREVER_NS, from_c_network, to_c_networks
+from ips.jails.model import PortRange
+
+MAX_JAILS: int = lib.IPS_MAX_JAILS
+PROTOCOL_NUMBERS = {"tcp": socket.IPPROTO_TCP, "udp": socket.IPPROTO_UDP}
+
+
+@dataclass(frozen=True)
+class KernelJail:
+    name: str
+    ports: tuple[PortRange, ...] = ()
+
+
+@dataclass(frozen=True)
+class KernelBan:
+    client: Network
+    jail: str
+    since_ns: int
+    expires_ns: int | None
+
+
+class KernelBans:
+    def __init__(self) -> None:
+        self.jails: dict[int, KernelJail] = {}  # by the number in each packed ban
+        self.handle = ffi.gc(ffi.new("struct ips_ban_list *"), lib.ips_ban_list_clear)
+
+    def __len__(self) -> int:
+        return int(self.handle.count)
+
+    def __iter__(self) -> Iterator[KernelBan]:
+        for index in range(len(self)):
+            ban = self.handle.bans[index]
+            yield KernelBan(
+                from_c_network(ban.client),
+                self.jails[ban.jail].name,
+                ban.since_ns,
+                None if ban.expires_ns == FOREVER_NS else ban.expires_ns,
+            )
+
+    @property
+    def packed(self) -> memoryview:
+        """A `struct ips_ban[]`. The view keeps it alive."""
+        if not self:
+            return memoryview(b"")
+        held = ffi.gc(self.handle.bans, lambda _, owner=self.handle: None)
+        return memoryview(ffi.buffer(held, len(self) * ffi.sizeof("struct ips_ban")))
+
+    def jail_numbers(self) -> list[int]:
+        """Those that have bans."""
+        counts = ffi.new("uint32_t[]", MAX_JAILS)
+        lib.ips_ban_list_count_jails(self.handle, counts)
+        return [number for number, count in enumerate(counts) if count]
+
+    def keep_live(self) -> None:
+        lib.ips_ban_list_keep_live(self.handle, time.clock_gettime_ns(time.CLOCK_BOOTTIME))
+
+    def keep_client(self, client: Network, within: bool) -> None:
+        lib.ips_ban_list_keep_client(self.handle, to_c_networks([client]), within)
+
+    def renumber(self, numbers: Mapping[int, int]) -> None:
+        table = ffi.new("uint16_t[]", [numbers.get(old, 0) for old in range(MAX_JAILS)])
+        lib.ips_ban_list_renumber(self.handle, table)
+        self.jails = {new: self.jails[old] for old, new in numbers.items()}

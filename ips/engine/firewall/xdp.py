@@ -1,0 +1,131 @@
+"""The XDP program and its maps, as `bpf/xdp_maps.h` lays them out."""
+
+import errno
+import os
+import socket
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from ips.engine._native import ffi, lib
+from ips.engine.convert import pack_network
+from ips.engine.firewall.bpf import Map, Program, checked, load_program
+from ips.engine.firewall.handle import FirewallHandle, ListName
+from ips.engine.firewall.kernel_bans import PROTOCOL_NUMBERS, KernelBan, KernelBans, KernelJail
+from ips.engine.firewall.ranges import Ranges
+from ips.jails.model import PortRange
+
+FORMAT: int = lib.IPS_XDP_FORMAT
+# In the order in which they are pinned: no ban is ever there without its jail.
+PINNED_MAPS = ("jails", "counters", "ranges4", "ranges6", "monitor", "monitor_ring", "bans")
+
+Framing = Literal["ethernet", "bare_ip"]
+
+_ARRAY_MAP = 2
+_OBJECT = Path(__file__).with_name("drop.bpf.o")
+_LIST_SLOTS = {"allowlist": lib.IPS_XDP_ALLOWLIST, "blocklist": lib.IPS_XDP_BLOCKLIST}
+
+
+@dataclass(frozen=True)
+class Counters:
+    passed: int
+    banned: int
+    blocklisted: int
+    dropped_bytes: int
+    monitor_seen: int
+    monitor_lost: int
+
+
+def new_format_map() -> Map:
+    stamp = Map(lib.ips_bpf_create_array(b"ips_format", ffi.sizeof("uint32_t")))
+    stamp.write(0, ffi.new("uint32_t *", FORMAT))
+    return stamp
+
+
+def read_format(stamp: Map) -> int | None:
+    if (stamp.fact("key_size"), stamp.fact("value_size")) != (4, 4) or stamp.fact(
+        "map_type"
+    ) != _ARRAY_MAP:
+        return None
+    return int(stamp.read(0, ffi.new("uint32_t *"))[0])
+
+
+class XdpMaps:
+    def __init__(self, maps: dict[str, Map]) -> None:
+        self.maps = maps
+        self._list_bytes: dict[tuple[ListName, int], int] = {}
+
+    def load_program(self, framing: Framing, max_bans: int, fragments: bool) -> Program:
+        """Creates the maps that are missing."""
+        sizes = dict.fromkeys((*PINNED_MAPS, "ban_index"), 0)
+        sizes |= {"bans": max_bans, "filter": lib.ips_xdp_filter_entries(max_bans)}
+        return load_program(_OBJECT, f"ips_{framing}", fragments, self.maps, sizes)
+
+    def new_handle(self, max_bans: int) -> FirewallHandle:
+        descriptors = (self.maps[name].fd for name in ("bans", "ban_index", "filter"))
+        pointer = lib.ips_xdp_new(*descriptors, max_bans, clock_offset_ns())
+        if pointer == ffi.NULL:
+            raise OSError(ffi.errno, os.strerror(ffi.errno))
+        return FirewallHandle(pointer, self)
+
+    def read_bans(self) -> KernelBans:
+        """With those that have expired and were not swept."""
+        bans = KernelBans()
+        if "bans" in self.maps:
+            checked(lib.ips_xdp_read_bans(self.maps["bans"].fd, clock_offset_ns(), bans.handle))
+            bans.jails = {slot: self.read_jail(slot) for slot in bans.jail_numbers()}
+        return bans
+
+    def delete_ban(self, slot: int, ban: KernelBan) -> None:
+        *address, prefix = pack_network(ban.client)
+        self.maps["bans"].discard(ffi.new("struct ips_xdp_ban_key *", (address, prefix, slot)))
+
+    def read_jail(self, slot: int) -> KernelJail:
+        if "jails" not in self.maps:
+            raise OSError(errno.ENOENT, "the map of jails is missing")
+        jail = self.maps["jails"].read(slot, ffi.new("struct ips_xdp_jail *"))
+        ports = (
+            PortRange(
+                "tcp" if each.protocol == socket.IPPROTO_TCP else "udp", each.first, each.last
+            )
+            for each in jail.ranges[0 : min(jail.range_count, len(jail.ranges))]
+        )
+        return KernelJail(ffi.string(jail.name).decode(errors="replace"), tuple(ports))
+
+    def write_jail(self, slot: int, jail: KernelJail) -> None:
+        ranges = [(PROTOCOL_NUMBERS[each.protocol], each.first, each.last) for each in jail.ports]
+        value = ffi.new("struct ips_xdp_jail *", (len(ranges), ranges, jail.name.encode()))
+        self.maps["jails"].write(slot, value)
+
+    def write_list(self, name: ListName, ranges: Ranges) -> None:
+        built: dict[int, Map | None] = {}
+        for version, packed in ranges.packed.items():
+            arguments = ffi.from_buffer("uint8_t[]", packed), ranges.count(version), version == 6
+            built[version] = Map(lib.ips_xdp_ranges_map(*arguments)) if packed else None
+        for version, inner in built.items():
+            self.maps[f"ranges{version}"].nest(_LIST_SLOTS[name], inner)
+            self._list_bytes[name, version] = inner.fact("memlock") if inner else 0
+
+    def counters(self) -> Counters:
+        cpus = ffi.new("struct ips_xdp_counters[]", checked(lib.ips_bpf_possible_cpus()))
+        self.maps["counters"].read(0, cpus)
+        names = Counters.__dataclass_fields__
+        return Counters(*(sum(getattr(cpu, name) for cpu in cpus) for name in names))
+
+    def memory_bytes(self) -> int:
+        fixed = sum(each.fact("memlock") for each in self.maps.values())
+        return fixed + sum(list(self._list_bytes.values()))
+
+
+@cache
+def clock_offset_ns() -> int:
+    """How far CLOCK_BOOTTIME is ahead of the kernel's, which it is in some containers."""
+    try:
+        lines = Path("/proc/self/timens_offsets").read_text().splitlines()
+    except OSError:
+        return 0
+    offsets = {
+        clock: int(seconds) * 10**9 + int(ns) for clock, seconds, ns in map(str.split, lines)
+    }
+    return offsets.get("boottime", offsets.get("7", 0))

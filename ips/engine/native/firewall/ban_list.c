@@ -1,0 +1,61 @@
+#include "firewall/ban_list.h"
+
+#include <stdlib.h>
+
+bool ips_ban_list_append(struct ips_ban_list *list, const struct ips_ban *ban)
+{
+    if (list->count == list->capacity) {
+        size_t capacity = list->capacity ? 2 * list->capacity : 4096;
+        struct ips_ban *bans = reallocarray(list->bans, capacity, sizeof *bans);
+
+        if (!bans)
+            return false;
+        list->bans = bans;
+        list->capacity = capacity;
+    }
+    list->bans[list->count++] = *ban;
+    return true;
+}
+
+void ips_ban_list_clear(struct ips_ban_list *list)
+{
+    free(list->bans);
+    *list = (struct ips_ban_list){0};
+}
+
+void ips_ban_list_keep_live(struct ips_ban_list *list, int64_t now_ns)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (list->bans[i].expires_ns > now_ns)
+            list->bans[kept++] = list->bans[i];
+    list->count = kept;
+}
+
+void ips_ban_list_keep_client(struct ips_ban_list *list, const struct ips_network *client,
+                              bool within)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const struct ips_network *banned = &list->bans[i].client;
+
+        if ((banned->prefix == client->prefix || (within && banned->prefix > client->prefix)) &&
+            ips_network_contains(client, &banned->address))
+            list->bans[kept++] = list->bans[i];
+    }
+    list->count = kept;
+}
+
+void ips_ban_list_renumber(struct ips_ban_list *list, const uint16_t *numbers)
+{
+    for (size_t i = 0; i < list->count; i++)
+        list->bans[i].jail = numbers[list->bans[i].jail];
+}
+
+void ips_ban_list_count_jails(const struct ips_ban_list *list, uint32_t *counts)
+{
+    for (size_t i = 0; i < list->count; i++)
+        counts[list->bans[i].jail]++;
+}

@@ -1,0 +1,3 @@
+$(call require,pkg-config --exists libmnl,libmnl,libmnl-dev,libmnl-devel)
+
+LIBRARIES += libmnl

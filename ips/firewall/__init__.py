@@ -1,0 +1,1 @@
+"""Where packets are dropped: XDP or nftables, with or without a daemon."""

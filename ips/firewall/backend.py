@@ -1,0 +1,83 @@
+"""What the daemon asks of a firewall, whichever back end it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import ClassVar
+
+from ips.engine.firewall import FirewallHandle, KernelBans
+from ips.errors import ConfigError, IpsError
+from ips.firewall.blocklist import Blocklist
+from ips.firewall.interfaces import Interface, find_interface
+from ips.firewall.model import Backend, FirewallSettings, FirewallStatus
+
+
+class Firewall(ABC):
+    backend: ClassVar[Backend]
+    handle: FirewallHandle
+
+    def __init__(self, settings: FirewallSettings) -> None:
+        self.settings = settings
+        self.reason = f"the config says `firewall: {self.backend}`"
+        self.warnings: list[str] = []
+        self.inherited = False  # whether it enforces anything that an earlier daemon left
+
+    def take_adopted(self) -> KernelBans:
+        """The live bans that were found in the kernel. Ask before adding any."""
+        return self.handle.bans()
+
+    def set_blocklist(self, blocklist: Blocklist) -> None:
+        """Every packet meets the old list or the new."""
+        self.handle.set_list("blocklist", blocklist.ranges)
+
+    def set_interfaces(self, names: Collection[str]) -> None:
+        """Protects exactly these, or raises and changes nothing."""
+        with self.handle.lock:
+            self._protect([find_interface(name) for name in names], problems=None)
+
+    def follow_interfaces(self, names: Collection[str]) -> list[str]:
+        """Protects as many of these as it can, and says why not the others."""
+        found, problems = [], []
+        for name in names:
+            try:
+                found.append(find_interface(name))
+            except IpsError:
+                problems.append(f'interface "{name}" is missing; it is protected once it is back')
+        try:
+            with self.handle.lock:
+                self._protect(found, problems)
+        except IpsError as error:
+            problems.append(str(error))
+        return problems
+
+    def repair(self) -> str | None:
+        """Puts back what somebody else has removed, and says so."""
+        return None
+
+    def abandon(self) -> None:
+        """Ends a start that failed: what was there before stays, and nothing else."""
+        if self.inherited:
+            self.close()
+        else:
+            self.detach()
+
+    @abstractmethod
+    def status(self) -> FirewallStatus: ...
+
+    @abstractmethod
+    def close(self) -> None:
+        """The bans stay in force until they expire."""
+
+    @abstractmethod
+    def detach(self) -> None:
+        """Removes everything from the kernel, and closes."""
+
+    @abstractmethod
+    def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
+        """Given `problems`, it notes there an interface that it cannot have, and goes on."""
+
+
+def check_room(found: KernelBans, max_bans: int) -> None:
+    if len(found) > max_bans:
+        raise ConfigError(
+            f"max_bans is {max_bans}, but {len(found)} bans are in force: raise it, or unban some"
+        )

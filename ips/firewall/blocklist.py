@@ -1,0 +1,96 @@
+"""Blocklist files, read into ranges."""
+
+import stat
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ips.addresses import Network
+from ips.config.encoding import decode_text
+from ips.engine.firewall.ranges import Ranges
+from ips.errors import ConfigError
+from ips.firewall.blocklist_lines import Span, is_heading, parse_line, parse_plain
+from ips.terminal import printable
+
+MAX_ENTRIES = 4_000_000
+MAX_FILE_BYTES = 256 << 20
+_MAX_HEADINGS = 10
+_COMPRESSED = (b"\x1f\x8b", b"PK\x03\x04", b"\xfd7zXZ", b"BZh", b"\x28\xb5\x2f\xfd")
+
+
+@dataclass(frozen=True)
+class Blocklist:
+    files: dict[Path, Ranges]
+    entries_by_file: dict[Path, int]
+    ranges: Ranges  # of all files
+
+    @property
+    def entries(self) -> int:
+        return sum(self.entries_by_file.values())
+
+    def files_listing(self, network: Network) -> list[Path]:
+        """Those that hold any address of the network."""
+        return [path for path, ranges in self.files.items() if ranges.overlaps(network)]
+
+
+def load_blocklist(paths: Iterable[Path]) -> Blocklist:
+    files, counts = {}, dict[Path, int]()
+    for path in dict.fromkeys(paths):
+        files[path], counts[path] = _parse(path, _read(path), MAX_ENTRIES - sum(counts.values()))
+    parts = list(files.values())
+    return Blocklist(files, counts, parts[0] if len(parts) == 1 else Ranges.union(parts))
+
+
+def _read(path: Path) -> str:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ConfigError(f"{path}: a blocklist must be a regular file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise ConfigError(f"{path}: a blocklist may have {MAX_FILE_BYTES >> 20} MiB at most")
+        content = path.read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read the blocklist: {error.strerror}") from None
+    if content.startswith(_COMPRESSED):
+        raise ConfigError(f"{path}: the blocklist is compressed: unpack it first")
+    if content.isascii() and not any(byte in content for byte in (b"\0", b"\r", b"\x1a")):
+        return content.decode()
+    return decode_text(content)
+
+
+def _parse(path: Path, text: str, room: int) -> tuple[Ranges, int]:
+    packed = {4: bytearray(), 16: bytearray()}  # by the bytes of an address
+    entries = 0
+    headings: list[ConfigError] = []
+    for number, line in enumerate(_lines(text), 1):
+        try:
+            span: Span | None = parse_plain(line) or parse_line(line)
+        except ValueError as error:
+            problem = ConfigError(f"{path}:{number}: {printable(str(error))}")
+            if entries or not is_heading(line):
+                raise problem from None
+            headings.append(problem)
+            if len(headings) > _MAX_HEADINGS:
+                raise headings[0] from None
+            continue
+        if span:
+            first, last = span
+            packed[len(first)] += first + last
+            entries += 1
+            if entries > room:
+                raise ConfigError(
+                    f"{path}:{number}: blocklists hold {MAX_ENTRIES:,} entries at most"
+                )
+    if headings and not entries:  # such as an error page that was saved in the list's place
+        raise headings[0]
+    return Ranges({4: packed[4], 6: packed[16]}), entries
+
+
+def _lines(text: str) -> Iterable[str]:
+    """A piece at a time: a million strings at once would take more memory than all the rest."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + 65536)
+        end = len(text) if end < 0 else end
+        yield from text[start:end].split("\n")
+        start = end + 1

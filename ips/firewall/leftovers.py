@@ -1,0 +1,95 @@
+"""What a daemon has left in the kernel, in either back end."""
+
+import socket
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from ips.engine.firewall import KernelBan, KernelBans
+from ips.engine.firewall.bpf import Link
+from ips.firewall.model import NoPrivileges, Unavailable
+from ips.firewall.nftables.table import Table, explained
+from ips.firewall.xdp.pins import Pins
+
+
+class XdpLeftovers:
+    def __init__(self, pin_dir: Path) -> None:
+        self._pins = Pins(pin_dir)
+        self.name = f"the pinned maps in {pin_dir}"
+
+    def exist(self) -> bool:
+        return self._pins.exist()
+
+    def lock(self) -> None:
+        self._pins.lock()
+
+    def close(self) -> None:
+        self._pins.release()
+
+    def bans(self) -> KernelBans:
+        with self._pins.explained():
+            bans = self._pins.open_maps().read_bans()
+        bans.keep_live()
+        return bans
+
+    def lift(self, bans: KernelBans, chosen: Iterable[KernelBan]) -> None:
+        slots = {jail.name: slot for slot, jail in bans.jails.items()}
+        maps = self._pins.open_maps()
+        with self._pins.explained():
+            for ban in chosen:
+                maps.delete_ban(slots[ban.jail], ban)
+
+    def remove(self) -> list[str]:
+        removed = []
+        with self._pins.explained():
+            for path in self._pins.link_paths():
+                with suppress(OSError):  # its interface is gone
+                    name = socket.if_indextoname(Link.from_pin(path).fact("ifindex"))
+                    removed.append(f"the XDP program on {name}")
+        self._pins.remove()
+        return [*removed, self.name]
+
+
+class NftablesLeftovers:
+    def __init__(self, pin_dir: Path) -> None:
+        self._pin_dir = pin_dir
+        self._table: Table
+        self.name = "an nftables table"
+
+    def exist(self) -> bool:
+        """Ask this first."""
+        try:
+            with explained():
+                self._table = Table(self._pin_dir)
+                self.name = f"the nftables table `inet {self._table.name}`"
+                return self._table.is_ours()
+        except NoPrivileges:
+            raise
+        except Unavailable:  # a kernel without nftables holds no table
+            return False
+
+    def lock(self) -> None:
+        """Nothing to take: each transaction stands alone."""
+
+    def close(self) -> None:
+        with suppress(AttributeError):
+            self._table.connection.socket.close()
+
+    def bans(self) -> KernelBans:
+        with explained():
+            self._table.check_format()
+            bans, _ = self._table.read_bans()
+        return bans
+
+    def lift(self, bans: KernelBans, chosen: Iterable[KernelBan]) -> None:
+        with explained():
+            for ban in chosen:
+                self._table.delete_ban(ban)
+
+    def remove(self) -> list[str]:
+        with explained():
+            self._table.remove()
+        return [self.name]
+
+
+Leftovers = XdpLeftovers | NftablesLeftovers

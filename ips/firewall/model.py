@@ -1,0 +1,40 @@
+"""The firewall's settings and status as plain values."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ips.config.model import Config, FirewallChoice, Locations, XdpMode
+from ips.errors import IpsError
+
+Backend = Literal["xdp", "nftables"]
+InterfaceMode = Literal["native", "generic", "nftables"]
+
+
+@dataclass(frozen=True)
+class FirewallSettings:
+    backend: FirewallChoice = Config.firewall
+    xdp_mode: XdpMode = Config.xdp_mode
+    max_bans: int = Config.max_bans
+    pin_dir: Path = Locations.pin_dir
+
+
+@dataclass(frozen=True)
+class FirewallStatus:
+    backend: Backend
+    reason: str
+    interfaces: dict[str, InterfaceMode]
+    bans: int
+    max_bans: int
+    packets_dropped: int  # with the blocklists' share
+    blocklist_packets_dropped: int
+    bytes_dropped: int
+    memory_bytes: int | None  # nftables does not tell
+
+
+class Unavailable(IpsError):
+    """This back end cannot work here, though the other may."""
+
+
+class NoPrivileges(Unavailable):
+    pass

@@ -1,0 +1,106 @@
+"""Creates or adopts the table, and keeps it there."""
+
+from ips.engine.firewall import KernelBans, KernelJail
+from ips.engine.firewall.handle import ListName
+from ips.engine.firewall.nftables import NftablesHandle
+from ips.engine.firewall.ranges import Ranges
+from ips.firewall.backend import Firewall, check_room
+from ips.firewall.interfaces import Interface
+from ips.firewall.model import FirewallSettings, FirewallStatus
+from ips.firewall.nftables.netlink import open_socket
+from ips.firewall.nftables.table import Table, explained
+
+
+class NftablesFirewall(Firewall):
+    backend = "nftables"
+    handle: NftablesHandle
+
+    def __init__(self, settings: FirewallSettings, interfaces: list[Interface]) -> None:
+        super().__init__(settings)
+        self._interfaces: list[str] = []
+        self._rebuilding = self._closed = False
+        with explained():
+            self._table = Table(settings.pin_dir)
+            self.handle = NftablesHandle(open_socket(), self._table.name, settings.max_bans, self)
+            self.inherited = self._table.exists()
+            try:
+                self._start(interfaces)
+            except BaseException:
+                self.abandon()
+                raise
+
+    def status(self) -> FirewallStatus:
+        with self.handle.lock, explained():
+            banned, banned_bytes = self._table.counted("banned")
+            listed, listed_bytes = self._table.counted("blocklisted")
+        return FirewallStatus(
+            self.backend,
+            self.reason,
+            interfaces=dict.fromkeys(self._interfaces, "nftables"),
+            bans=self.handle.count(),
+            max_bans=self.settings.max_bans,
+            packets_dropped=banned + listed,
+            blocklist_packets_dropped=listed,
+            bytes_dropped=banned_bytes + listed_bytes,
+            memory_bytes=None,
+        )
+
+    def repair(self) -> str | None:
+        with self.handle.lock, explained():
+            if self._closed or (self._table.is_whole() and not self._rebuilding):
+                return None
+            self._rebuilding = True  # a failure half-way is tried again
+            self._table.create()
+            self.handle.rewrite()
+            self._table.write_interfaces(self._interfaces)
+            self._rebuilding = False
+        return (
+            f"the nftables table `inet {self._table.name}` was flushed by something else, and is "
+            f"back with its {self.handle.count()} bans"
+        )
+
+    def close(self) -> None:
+        self._closed = True
+
+    def detach(self) -> None:
+        with self.handle.lock, explained():
+            self._table.remove()
+            self._interfaces = []
+            self.close()
+
+    def write_jail(self, slot: int, jail: KernelJail) -> None:
+        self._repair_first()
+        self.handle.name_jail(slot, jail.name)
+        self._table.write_jail(jail)
+
+    def write_list(self, name: ListName, ranges: Ranges) -> None:
+        self._repair_first()
+        self._table.write_list(name, ranges)
+
+    def _start(self, interfaces: list[Interface]) -> None:
+        found, empty_sets = KernelBans(), list[str]()
+        if self.inherited:
+            self._table.check_format()
+            found, empty_sets = self._table.read_bans()
+            check_room(found, self.settings.max_bans)
+        if self._table.is_whole():
+            self._table.prune(empty_sets, [jail.name for jail in found.jails.values()])
+            for slot, jail in found.jails.items():
+                self.handle.name_jail(slot, jail.name)
+            self.handle.adopt(found)
+        else:
+            self._table.create()
+            self.handle.insert(found)
+        self._protect(interfaces, problems=None)
+
+    def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
+        names = sorted({interface.name for interface in interfaces})
+        with explained():
+            self._repair_first()
+            self._table.write_interfaces(names)
+        self._interfaces = names
+
+    def _repair_first(self) -> None:
+        """Reloading the host's firewall and then this daemon is a natural order."""
+        if not self._rebuilding:
+            self.repair()

@@ -1,0 +1,140 @@
+"""nftables' netlink messages, with the numbers of <linux/netfilter/nf_tables.h>."""
+
+import os
+import socket
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import IntEnum
+
+_NETLINK_NETFILTER = 12
+_SUBSYSTEM = 10
+_INET = 1
+_SO_SNDBUFFORCE = 32
+_SOL_NETLINK, _CAP_ACK = 270, 10
+_SEND_BUFFER_BYTES = 8 << 20
+_REPLY_BYTES = 1 << 16
+
+_ERROR, _DONE, _BATCH_BEGIN, _BATCH_END = 2, 3, 16, 17
+_REQUEST, _DUMP, _CREATE, _APPEND = 0x1, 0x300, 0x400, 0x800
+_NESTED = 0x8000
+_HEADER = struct.Struct("IHH8x")
+_ATTRIBUTE = struct.Struct("HH")
+_TABLE = 1  # the first attribute of every kind of message
+
+Attributes = list[tuple[int, "int | str | bytes | Attributes"]]
+
+
+class Kind(IntEnum):
+    NEW_TABLE = 0
+    DELETE_TABLE = 2
+    NEW_CHAIN = 3
+    GET_CHAIN = 4
+    DELETE_CHAIN = 5
+    NEW_RULE = 6
+    GET_RULE = 7
+    DELETE_RULE = 8
+    NEW_SET = 9
+    GET_SET = 10
+    DELETE_SET = 11
+    NEW_ELEMENTS = 12
+    DELETE_ELEMENTS = 14
+
+
+Message = tuple[Kind, Attributes]
+
+
+def open_socket() -> socket.socket:
+    netlink = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_NETFILTER)
+    netlink.setsockopt(_SOL_NETLINK, _CAP_ACK, 1)  # an error does not repeat the request
+    for option in (socket.SO_SNDBUF, _SO_SNDBUFFORCE):
+        with suppress(PermissionError):  # in a container
+            netlink.setsockopt(socket.SOL_SOCKET, option, _SEND_BUFFER_BYTES)
+    return netlink
+
+
+class Connection:
+    """To one table of the `inet` family. Every failure is an OSError."""
+
+    def __init__(self, table: str) -> None:
+        self.table = table
+        self.socket = open_socket()
+        self._lock = threading.Lock()
+
+    def commit(self, messages: list[Message]) -> None:
+        """The kernel applies all of them or none."""
+        encoded = [_frame(_BATCH_BEGIN, 0, b"")]
+        for kind, attributes in messages:
+            flags = _CREATE if kind.name.startswith("NEW") else 0
+            flags |= _APPEND if kind == Kind.NEW_RULE else 0
+            encoded.append(self._message(kind, flags, attributes))
+        errors = []
+        with self._lock, suppress(BlockingIOError):
+            self.socket.send(b"".join(encoded) + _frame(_BATCH_END, 0, b""))
+            while True:  # the kernel has worked inside `send`, and only answers with errors
+                reply = self.socket.recv(_REPLY_BYTES, socket.MSG_DONTWAIT)
+                errors += [body for type, body in _split(reply) if type == _ERROR]
+        for body in errors:
+            _raise_error(body)
+
+    def dump(self, kind: Kind, attributes: Attributes | None = None) -> list[dict[int, bytes]]:
+        found: list[dict[int, bytes]] = []
+        with self._lock:
+            self.socket.send(self._message(kind, _DUMP, attributes or []))
+            while True:
+                for type, body in _split(self.socket.recv(_REPLY_BYTES)):
+                    if type in (_ERROR, _DONE):
+                        with suppress(FileNotFoundError):  # no such table
+                            _raise_error(body)
+                        return found
+                    entry = dict(decode(body[4:]))
+                    if text(entry[_TABLE]) == self.table:
+                        found.append(entry)
+
+    def _message(self, kind: Kind, flags: int, attributes: Attributes) -> bytes:
+        return _frame(_SUBSYSTEM << 8 | kind, flags, _encode([(_TABLE, self.table), *attributes]))
+
+
+def decode(data: bytes) -> Iterator[tuple[int, bytes]]:
+    at = 0
+    while at + _ATTRIBUTE.size <= len(data):
+        length, type = _ATTRIBUTE.unpack_from(data, at)
+        yield type & ~_NESTED, data[at + _ATTRIBUTE.size : at + length]
+        at += max(length + -length % 4, _ATTRIBUTE.size)
+
+
+def text(data: bytes) -> str:
+    return data.rstrip(b"\0").decode(errors="replace")
+
+
+def _encode(attributes: Attributes) -> bytes:
+    encoded = bytearray()
+    for type, value in attributes:
+        if isinstance(value, list):
+            type, value = type | _NESTED, _encode(value)
+        elif isinstance(value, int):
+            value = (value & 0xFFFFFFFF).to_bytes(4)
+        elif isinstance(value, str):
+            value = value.encode() + b"\0"
+        encoded += _ATTRIBUTE.pack(_ATTRIBUTE.size + len(value), type) + value
+        encoded += bytes(-len(value) % 4)
+    return bytes(encoded)
+
+
+def _frame(type: int, flags: int, payload: bytes) -> bytes:
+    body = struct.pack("!BxH", _INET, _SUBSYSTEM) + payload
+    return _HEADER.pack(_HEADER.size + len(body), type, _REQUEST | flags) + body
+
+
+def _split(data: bytes) -> Iterator[tuple[int, bytes]]:
+    at = 0
+    while at < len(data):
+        length, type, _ = _HEADER.unpack_from(data, at)
+        yield type, data[at + _HEADER.size : at + length]
+        at += length + -length % 4
+
+
+def _raise_error(body: bytes) -> None:
+    if error := -struct.unpack_from("i", body)[0]:
+        raise OSError(error, os.strerror(error))

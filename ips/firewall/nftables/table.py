@@ -1,0 +1,180 @@
+"""The table's layout, which docs/firewall.md shows, and reading it back."""
+
+import errno
+import re
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ips.config.model import Locations
+from ips.engine.firewall import KernelBan, KernelBans, KernelJail
+from ips.engine.firewall.handle import ListName
+from ips.engine.firewall.nftables import fill_set, read_set
+from ips.engine.firewall.ranges import Ranges
+from ips.errors import IpsError
+from ips.firewall.model import NoPrivileges, Unavailable
+from ips.firewall.nftables import rules
+from ips.firewall.nftables.netlink import Connection, Kind, Message, text
+from ips.jails.model import PortRange
+
+FORMAT = 1
+# Before reassembly (-400), connection tracking (-200) and the DNAT of published ports (-100).
+PRIORITY = -450
+
+_BAN_SET = re.compile(r"ban([46])_(\d+)_(.+)")
+_PORTS_COMMENT = re.compile(r"(tcp|udp)/(\d+)-(\d+)")
+_STEPS = ("allowlist", "bans", "blocklist")
+_DROP_CHAINS = ("banned", "blocklisted")
+_LIST_VERDICTS = {"allowlist": rules.ACCEPT, "blocklist": rules.jump("blocklisted")}
+_ABSENT = (errno.EPROTONOSUPPORT, errno.EAFNOSUPPORT, errno.EOPNOTSUPP, errno.EINVAL)
+
+
+def table_name(pin_dir: Path) -> str:
+    """Two configs that would not share pins do not share a table either."""
+    return "ips" if pin_dir == Locations.pin_dir else f"ips_{zlib.crc32(bytes(pin_dir)):08x}"
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except PermissionError as error:
+        advice = "run this as root, or with CAP_NET_ADMIN"
+        raise NoPrivileges(f"cannot use nftables: {error.strerror}; {advice}") from None
+    except OSError as error:
+        hint = "; does this kernel have nf_tables?" if error.errno in _ABSENT else ""
+        raise Unavailable(f"cannot use nftables: {error.strerror}{hint}") from None
+
+
+class Table:
+    def __init__(self, pin_dir: Path) -> None:
+        self.name = table_name(pin_dir)
+        self.connection = Connection(self.name)
+
+    def exists(self) -> bool:
+        return bool(self._chains())
+
+    def check_format(self) -> None:
+        found = [
+            name.removeprefix("format_") for name in self._chains() if name.startswith("format_")
+        ]
+        if not found:
+            raise IpsError(f"the nftables table `inet {self.name}` is not ours: rename that one")
+        if found != [str(FORMAT)]:
+            raise IpsError(
+                f"the nftables table `inet {self.name}` has format {found[0]}, and this release "
+                f"reads {FORMAT}: run the release that made it, or `ips detach`"
+            )
+
+    def is_ours(self) -> bool:
+        return any(name.startswith("format_") for name in self._chains())
+
+    def is_whole(self) -> bool:
+        """False after `nft flush ruleset`, `flush table` or `delete table`."""
+        return len(self._rules("screen")) == 1 + len(_STEPS)
+
+    def create(self) -> None:
+        """An empty one, in place of any that is there."""
+        self.connection.commit(
+            [
+                *self._deletion(),
+                (Kind.NEW_TABLE, []),
+                rules.new_prerouting_chain("prerouting", PRIORITY),
+                *map(rules.new_chain, (f"format_{FORMAT}", "screen", *_STEPS, *_DROP_CHAINS)),
+                rules.new_rule("screen", rules.NEIGHBOUR_DISCOVERY + rules.ACCEPT),
+                *(rules.new_rule("screen", rules.jump(step)) for step in _STEPS),
+                *(rules.new_rule(chain, rules.COUNTER + rules.DROP) for chain in _DROP_CHAINS),
+            ]
+        )
+
+    def remove(self) -> None:
+        self.connection.commit(self._deletion())
+
+    def write_interfaces(self, names: Collection[str]) -> None:
+        screened = (rules.arrived_on(name) + rules.jump("screen") for name in names)
+        self.connection.commit(
+            [
+                rules.flush_chain("prerouting"),
+                *(rules.new_rule("prerouting", each) for each in screened),
+            ]
+        )
+
+    def write_jail(self, jail: KernelJail) -> None:
+        chain, drop = f"jail_{jail.name}", rules.jump("banned")
+        limited = [
+            rules.new_rule(
+                chain, rules.bound_for(each) + drop, f"{each.protocol}/{each.first}-{each.last}"
+            )
+            for each in jail.ports
+        ]
+        fresh = [rules.new_chain(chain), rules.flush_chain(chain)]
+        self.connection.commit(fresh + (limited or [rules.new_rule(chain, drop)]))
+
+    def write_list(self, name: ListName, ranges: Ranges) -> None:
+        """Fills new sets at leisure, then turns the rules to them in one transaction."""
+        old = [each for each in self._sets() if each.startswith(name)]
+        generation = 1 + max((int(each.rpartition("_")[2]) for each in old), default=0)
+        swap = [rules.flush_chain(name), *map(rules.delete_set, old)]
+        for version in (version for version in ranges.packed if ranges.count(version)):
+            new = f"{name}{version}_{generation}"
+            self.connection.commit([rules.new_interval_set(new, version)])
+            fill_set(self.connection.socket, self.name, new, ranges, version)
+            swap.append(rules.new_rule(name, rules.source_in(new, version) + _LIST_VERDICTS[name]))
+        self.connection.commit(swap)
+
+    def read_bans(self) -> tuple[KernelBans, list[str]]:
+        """Also names the sets that are empty."""
+        bans, empty = KernelBans(), []
+        slots: dict[str, int] = {}
+        for match in filter(None, map(_BAN_SET.fullmatch, self._sets())):
+            name, version, prefix, jail = match[0], int(match[1]), int(match[2]), match[3]
+            before, slot = len(bans), slots.get(jail, len(slots))
+            read_set(self.connection.socket, self.name, name, slot, version, prefix, bans)
+            if len(bans) == before:
+                empty.append(name)
+            else:
+                slots[jail] = slot
+        bans.jails = {slot: KernelJail(jail, self._ports(jail)) for jail, slot in slots.items()}
+        return bans, empty
+
+    def prune(self, empty_sets: Collection[str], jails: Collection[str]) -> None:
+        """Removes these sets, and the chains of all other jails."""
+        kept = {f"jail_{jail}" for jail in jails}
+        unused = [name for name in self._chains() if name.startswith("jail_") and name not in kept]
+        self.connection.commit(
+            [
+                *(rule.deletion() for rule in self._rules("bans") if rule.set_name in empty_sets),
+                *map(rules.delete_set, empty_sets),
+                *map(rules.flush_chain, unused),
+                *map(rules.delete_chain, unused),
+            ]
+        )
+
+    def delete_ban(self, ban: KernelBan) -> None:
+        name = f"ban{ban.client.version}_{ban.client.prefixlen}_{ban.jail}"
+        self.connection.commit(rules.delete_element(name, ban.client.network_address.packed))
+
+    def counted(self, chain: str) -> tuple[int, int]:
+        """The packets and bytes that `banned` or `blocklisted` has dropped."""
+        return next((rule.counted for rule in self._rules(chain)), (0, 0))
+
+    def _deletion(self) -> list[Message]:
+        return [(Kind.NEW_TABLE, []), (Kind.DELETE_TABLE, [])]
+
+    def _chains(self) -> list[str]:
+        return [text(each[rules.CHAIN_NAME]) for each in self.connection.dump(Kind.GET_CHAIN)]
+
+    def _sets(self) -> list[str]:
+        return [text(each[rules.SET_NAME]) for each in self.connection.dump(Kind.GET_SET)]
+
+    def _rules(self, chain: str) -> list[rules.Rule]:
+        found = map(rules.Rule, self.connection.dump(Kind.GET_RULE, [(rules.RULE_CHAIN, chain)]))
+        return [rule for rule in found if rule.chain == chain]
+
+    def _ports(self, jail: str) -> tuple[PortRange, ...]:
+        comments = (rule.comment for rule in self._rules(f"jail_{jail}"))
+        return tuple(
+            PortRange("tcp" if match[1] == "tcp" else "udp", int(match[2]), int(match[3]))
+            for match in filter(None, map(_PORTS_COMMENT.fullmatch, comments))
+        )

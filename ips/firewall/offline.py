@@ -1,0 +1,54 @@
+"""Lists, lifts and removes bans with no daemon, whichever back end holds them."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from ips.addresses import Network
+from ips.engine.firewall import KernelBan
+from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
+
+
+def list_bans(
+    pin_dir: Path, network: Network | None = None, within: bool = False
+) -> Iterator[KernelBan]:
+    """All live bans, or those of exactly that client; with `within`, also those inside it."""
+    for leftovers in _present(pin_dir):
+        bans = leftovers.bans()
+        bans.keep_live()
+        if network:
+            bans.keep_client(network, within)
+        yield from bans
+
+
+def lift_bans(
+    pin_dir: Path, network: Network | None, jail: str | None = None, within: bool = False
+) -> list[KernelBan]:
+    """Chooses as `list_bans` does, and returns what it lifted."""
+    lifted = []
+    for leftovers in _present(pin_dir):
+        leftovers.lock()
+        bans = leftovers.bans()
+        if network:
+            bans.keep_client(network, within)
+        chosen = [ban for ban in bans if jail in (None, ban.jail)]
+        leftovers.lift(bans, chosen)
+        lifted += chosen
+    return lifted
+
+
+def detach(pin_dir: Path) -> list[str]:
+    """Returns what it removed, in words."""
+    removed = []
+    for leftovers in _present(pin_dir):
+        leftovers.lock()
+        removed += leftovers.remove()
+    return removed
+
+
+def _present(pin_dir: Path) -> Iterator[Leftovers]:
+    both: list[Leftovers] = [XdpLeftovers(pin_dir), NftablesLeftovers(pin_dir)]
+    for leftovers in both:
+        with closing(leftovers):
+            if leftovers.exist():
+                yield leftovers

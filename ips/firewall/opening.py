@@ -1,0 +1,70 @@
+"""Chooses a back end, and takes over from the other."""
+
+from collections.abc import Collection
+from contextlib import closing
+
+from ips.errors import IpsError
+from ips.firewall.backend import Firewall, check_room
+from ips.firewall.interfaces import Interface, find_interface
+from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
+from ips.firewall.model import FirewallSettings, NoPrivileges, Unavailable
+from ips.firewall.nftables.firewall import NftablesFirewall
+from ips.firewall.xdp.firewall import XdpFirewall
+
+
+def open_firewall(settings: FirewallSettings, interfaces: Collection[str]) -> Firewall:
+    """Returns it enforcing, or raises and leaves the kernel as it was."""
+    firewall = _open(settings, [find_interface(name) for name in interfaces])
+    other = NftablesLeftovers if firewall.backend == "xdp" else XdpLeftovers
+    try:
+        with closing(other(settings.pin_dir)) as leftovers:
+            _take_over(firewall, leftovers)
+    except BaseException:
+        firewall.abandon()
+        raise
+    return firewall
+
+
+def _open(settings: FirewallSettings, interfaces: list[Interface]) -> Firewall:
+    if settings.backend == "nftables":
+        return NftablesFirewall(settings, interfaces)
+    try:
+        firewall: Firewall = XdpFirewall(settings, interfaces)
+    except Unavailable as error:
+        # Whoever names a mode wants XDP.
+        if settings.backend == "xdp" or settings.xdp_mode != "auto":
+            raise
+        return _fall_back(settings, interfaces, error)
+    if settings.backend == "auto":
+        firewall.reason = "XDP is the faster, and works on every interface"
+    return firewall
+
+
+def _fall_back(
+    settings: FirewallSettings, interfaces: list[Interface], cause: Unavailable
+) -> Firewall:
+    try:
+        firewall = NftablesFirewall(settings, interfaces)
+    except Unavailable as error:
+        if isinstance(cause, NoPrivileges):
+            raise cause from None
+        raise IpsError(f"no firewall works here. XDP: {cause}. And {error}") from None
+    firewall.reason = f"XDP is unavailable: {cause}"
+    return firewall
+
+
+def _take_over(firewall: Firewall, leftovers: Leftovers) -> None:
+    """The old bans are lifted only once the new back end enforces them."""
+    try:
+        if not leftovers.exist():
+            return
+        leftovers.lock()
+        bans = leftovers.bans()
+    except NoPrivileges as error:
+        firewall.warnings.append(f"{leftovers.name} may still be dropping packets: {error}")
+        return
+    check_room(bans, firewall.settings.max_bans)
+    firewall.handle.insert(bans)
+    firewall.inherited = True
+    leftovers.remove()
+    firewall.reason += f"; took {len(bans)} bans over from {leftovers.name}"

@@ -1,0 +1,1 @@
+"""The XDP back end: a program on each interface, and maps that outlive the daemon."""

@@ -1,0 +1,114 @@
+"""Loads the program, adopts what an earlier daemon pinned, and attaches."""
+
+import os
+import re
+
+from ips.engine.firewall.bpf import Program
+from ips.engine.firewall.xdp import Framing
+from ips.errors import IpsError
+from ips.firewall.backend import Firewall, check_room
+from ips.firewall.interfaces import Interface
+from ips.firewall.model import FirewallSettings, FirewallStatus, NoPrivileges, Unavailable
+from ips.firewall.xdp.links import Links
+from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins
+
+OLDEST_KERNEL = (5, 11)
+_OLDEST_KERNEL_FOR_FRAGMENTS = (5, 18)
+
+
+def kernel_version() -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
+
+
+class XdpFirewall(Firewall):
+    backend = "xdp"
+
+    def __init__(self, settings: FirewallSettings, interfaces: list[Interface]) -> None:
+        super().__init__(settings)
+        self._pins = Pins(settings.pin_dir)
+        self._links = Links(self._pins, settings.xdp_mode, self.program)
+        self._programs: dict[Framing, Program] = {}
+        self.inherited = True  # until the lock is ours, nothing here may be removed
+        try:
+            self.warnings += self._pins.create()
+            self._pins.lock()
+            self.maps = self._pins.open_maps()
+            self.inherited = self._pins.exist()
+            with self._pins.explained():
+                self._start(interfaces)
+        except BaseException:
+            self.abandon()
+            raise
+
+    def program(self, framing: Framing = "ethernet") -> Program:
+        if framing not in self._programs:
+            self._programs[framing] = self._load(framing)
+        return self._programs[framing]
+
+    def status(self) -> FirewallStatus:
+        counters = self.maps.counters()
+        return FirewallStatus(
+            self.backend,
+            self.reason,
+            interfaces=dict(self._links.modes),
+            bans=self.handle.count(),
+            max_bans=self.settings.max_bans,
+            packets_dropped=counters.banned + counters.blocklisted,
+            blocklist_packets_dropped=counters.blocklisted,
+            bytes_dropped=counters.dropped_bytes,
+            memory_bytes=self.maps.memory_bytes(),
+        )
+
+    def close(self) -> None:
+        self._pins.release()
+
+    def detach(self) -> None:
+        self._pins.remove()
+        self._links.modes = {}
+        self.close()
+
+    def _start(self, interfaces: list[Interface]) -> None:
+        """The old program goes on dropping, from the old maps, until its link is swapped."""
+        max_bans = self.settings.max_bans
+        found = self.maps.read_bans()
+        pinned = self.maps.maps.get("bans")
+        resized = pinned is not None and pinned.fact("max_entries") != max_bans
+        if resized:
+            found.keep_live()
+            check_room(found, max_bans)
+            del self.maps.maps["bans"]
+        self.program()
+        self.handle = self.maps.new_handle(max_bans)
+        if resized:
+            self.handle.insert(found, slots={slot: slot for slot in found.jails})
+        else:
+            self.handle.adopt(found)
+        self._pins.pin_missing(self.maps)
+        self._links.protect(interfaces, problems=None)
+        if resized:
+            self._pins.replace("bans", self.maps.maps["bans"])
+
+    def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
+        with self._pins.explained():
+            self._links.protect(interfaces, problems)
+
+    def _load(self, framing: Framing) -> Program:
+        """Tries even on an old kernel: distributions carry features back."""
+        fragments = kernel_version() >= _OLDEST_KERNEL_FOR_FRAGMENTS
+        try:
+            return self.maps.load_program(framing, self.settings.max_bans, fragments)
+        except OSError as error:
+            raise _load_failure(error) from None
+
+
+def _load_failure(error: OSError) -> IpsError:
+    if kernel_version() < OLDEST_KERNEL:
+        oldest = ".".join(map(str, OLDEST_KERNEL))
+        return Unavailable(
+            f"XDP needs Linux {oldest} or later, and this is {os.uname().release}: "
+            "use `firewall: nftables`"
+        )
+    problem = f"cannot load the XDP program: {error.strerror}"
+    if isinstance(error, PermissionError):
+        return NoPrivileges(f"{problem}; {NEEDS_PRIVILEGES}")
+    return Unavailable(problem)

@@ -1,0 +1,135 @@
+"""Puts the program on interfaces. A link is pinned as `link_INDEX_MODE`."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from typing import Literal
+
+from ips.config.model import XdpMode
+from ips.engine.firewall.bpf import Link, Program, attached_program_id
+from ips.engine.firewall.xdp import Framing
+from ips.firewall.interfaces import Interface
+from ips.firewall.model import NoPrivileges, Unavailable
+from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins, remove_link
+
+Mode = Literal["native", "generic"]
+
+# By ARPHRD_*: Ethernet, loopback; PPP, raw IP (modems), none (tun, WireGuard).
+_FRAMINGS: dict[int, Framing] = {
+    1: "ethernet",
+    772: "ethernet",
+    512: "bare_ip",
+    519: "bare_ip",
+    65534: "bare_ip",
+}
+
+
+@dataclass(frozen=True)
+class _Attachment:
+    link: Link
+    index: int
+    mode: Mode
+
+    @property
+    def pin_name(self) -> str:
+        return f"link_{self.index}_{self.mode}"
+
+
+class Links:
+    def __init__(self, pins: Pins, xdp_mode: XdpMode, program: Callable[[Framing], Program]):
+        self._pins = pins
+        self._modes: tuple[Mode, ...] = ("native", "generic") if xdp_mode == "auto" else (xdp_mode,)
+        self._program = program
+        self.modes: dict[str, Mode] = {}
+
+    def protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
+        """New links are pinned last, so that a failure before then only has to close them."""
+        held = self._read_pins()
+        chosen: dict[Interface, _Attachment] = {}
+        with ExitStack() as undo:
+            # Those that are protected already come last: changing them is harder to take back.
+            for interface in sorted(set(interfaces), key=lambda each: each.index in held):
+                try:
+                    chosen[interface] = self._take(interface, held.get(interface.index), undo)
+                except Unavailable as error:
+                    if problems is None:
+                        raise
+                    problems.append(str(error))
+            for attachment in chosen.values():
+                if attachment is not held.get(attachment.index):
+                    self._pin(attachment)
+            undo.pop_all()
+        kept = {attachment.pin_name for attachment in chosen.values()}
+        for path in self._pins.link_paths():
+            if path.name not in kept:
+                remove_link(path)
+        self.modes = {interface.name: each.mode for interface, each in chosen.items()}
+
+    def _read_pins(self) -> dict[int, _Attachment]:
+        """The links that are on an interface of this network namespace."""
+        held = {}
+        for path in self._pins.link_paths():
+            link = Link.from_pin(path)
+            index = link.fact("ifindex")  # 0 once the interface is gone
+            mode: Mode = "native" if path.name.endswith("native") else "generic"
+            attachment = _Attachment(link, index, mode)
+            if attachment.pin_name == path.name and attached_program_id(index) == link.fact(
+                "prog_id"
+            ):
+                held[index] = attachment
+        return held
+
+    def _pin(self, attachment: _Attachment) -> None:
+        self._pins.replace(attachment.pin_name, attachment.link)
+
+    def _take(self, interface: Interface, held: _Attachment | None, undo: ExitStack) -> _Attachment:
+        if interface.hardware_type not in _FRAMINGS:
+            raise Unavailable(
+                f'interface "{interface.name}" has a link type ({interface.hardware_type}) that '
+                "the XDP program cannot parse: use `firewall: nftables`"
+            )
+        program = self._program(_FRAMINGS[interface.hardware_type])
+        if held and held.mode in self._modes:
+            try:
+                if held.link.fact("prog_id") != program.fact("prog_id"):
+                    held.link.swap(program)
+            except OSError as error:
+                raise _refusal(interface, held.mode, error) from None
+            return held
+        if held:  # an interface cannot be in both modes at once
+            held.link.detach()
+            undo.callback(lambda: self._pin(_attach(program, interface, (held.mode,))))
+        attachment = _attach(program, interface, self._modes)
+        undo.callback(attachment.link.detach)
+        return attachment
+
+
+def _attach(program: Program, interface: Interface, modes: tuple[Mode, ...]) -> _Attachment:
+    if other := attached_program_id(interface.index):
+        raise Unavailable(
+            f'interface "{interface.name}" already holds another XDP program '
+            f"({describe_program(other)}): remove that, or use `firewall: nftables`"
+        )
+    for mode in modes:
+        try:
+            link = program.attach(interface.index, native=mode == "native")
+        except OSError as error:
+            refusal = _refusal(interface, mode, error)
+        else:
+            return _Attachment(link, interface.index, mode)
+    raise refusal
+
+
+def describe_program(id: int) -> str:
+    with suppress(OSError):  # only CAP_SYS_ADMIN may look
+        if name := Program.from_id(id).name():
+            return f"{name}, id {id}"
+    return f"id {id}"
+
+
+def _refusal(interface: Interface, mode: Mode, error: OSError) -> Unavailable:
+    problem = f'cannot attach XDP to "{interface.name}" in {mode} mode: {error.strerror}'
+    if isinstance(error, PermissionError):
+        return NoPrivileges(f"{problem}; {NEEDS_PRIVILEGES}")
+    advice = "`xdp_mode: generic`" if mode == "native" else "`firewall: nftables`"
+    return Unavailable(f"{problem}; try {advice}")

@@ -1,0 +1,143 @@
+"""The folder on a BPF file system that keeps maps and links alive between daemons."""
+
+import errno
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ips.engine.firewall.bpf import BpfObject, Link, Map, is_bpffs, mount_bpffs
+from ips.engine.firewall.xdp import FORMAT, PINNED_MAPS, XdpMaps, new_format_map, read_format
+from ips.errors import IpsError
+from ips.firewall.model import NoPrivileges, Unavailable
+
+USUAL_MOUNT = Path("/sys/fs/bpf")
+NEEDS_PRIVILEGES = "run this as root, or with CAP_BPF, CAP_PERFMON and CAP_NET_ADMIN"
+MONITOR_LOCK = "monitor_lock"
+_STAGED = "staged"
+
+
+class Pins:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._made: list[Path] = []
+        self._lock: int | None = None
+
+    def exist(self) -> bool:
+        with self.explained():
+            return (self.folder / "format").exists() or bool(self.link_paths())
+
+    def create(self) -> list[str]:
+        """Makes the folder if need be. Returns warnings."""
+        warnings = []
+        with self.explained():
+            missing = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
+            existing = missing[-1].parent if missing else self.folder
+            if not is_bpffs(existing):
+                self._mount(existing)
+                warnings.append(
+                    f"mounted a BPF file system at {USUAL_MOUNT}. If this is a private mount "
+                    "namespace (a container, `ip netns exec`), bans stop being enforced with it"
+                )
+            for path in reversed(missing):
+                path.mkdir(mode=0o700)
+                self._made.insert(0, path)
+        return warnings
+
+    def lock(self) -> None:
+        with self.explained():
+            descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
+            raise IpsError(
+                f"a running daemon holds {self.folder}: stop it, or use its config file"
+            ) from None
+        self._lock = descriptor
+
+    def release(self) -> None:
+        for path in self._made:
+            with suppress(OSError):  # unless it holds pins
+                path.rmdir()
+        self._made = []
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def open_maps(self) -> XdpMaps:
+        """Those that are there."""
+        with self.explained():
+            names = [name for name in PINNED_MAPS if (self.folder / name).exists()]
+            stamp = self.folder / "format"
+            if names or stamp.exists():
+                self._check_format(read_format(Map.from_pin(stamp)) if stamp.exists() else None)
+            return XdpMaps({name: Map.from_pin(self.folder / name) for name in names})
+
+    def pin_missing(self, maps: XdpMaps) -> None:
+        if not (self.folder / "format").exists():
+            new_format_map().pin(self.folder / "format")
+        for name in PINNED_MAPS:
+            if not (self.folder / name).exists():
+                maps.maps[name].pin(self.folder / name)
+
+    def replace(self, name: str, pinned: BpfObject) -> None:
+        staged = self.folder / _STAGED
+        staged.unlink(missing_ok=True)
+        pinned.pin(staged)
+        staged.rename(self.folder / name)
+
+    def link_paths(self) -> list[Path]:
+        try:
+            return sorted(path for path in self.folder.iterdir() if path.name.startswith("link_"))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+
+    def remove(self) -> None:
+        """Works for every format. Whatever else is in the folder stays."""
+        with self.explained():
+            for path in self.link_paths():
+                remove_link(path)
+            for name in (_STAGED, *reversed(PINNED_MAPS), "format"):
+                (self.folder / name).unlink(missing_ok=True)
+        for folder in (self.folder / MONITOR_LOCK, self.folder):
+            with suppress(OSError):
+                folder.rmdir()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            message = f"cannot use the pins in {self.folder}: {error.strerror}"
+            if isinstance(error, PermissionError):
+                raise NoPrivileges(f"{message}; {NEEDS_PRIVILEGES}") from None
+            raise (Unavailable if error.errno == errno.EROFS else IpsError)(message) from None
+
+    def _mount(self, existing: Path) -> None:
+        advice = f"mount one (`mount -t bpf bpf {USUAL_MOUNT}`) and put pin_dir under it"
+        problem = f"pin_dir {self.folder} is not on a BPF file system"
+        if existing != USUAL_MOUNT or not existing.is_dir() or any(existing.iterdir()):
+            raise Unavailable(f"{problem}: {advice}")
+        try:
+            mount_bpffs(existing)
+        except OSError as error:
+            raise Unavailable(
+                f"{problem}, and mounting failed ({error.strerror}): {advice}"
+            ) from None
+
+    def _check_format(self, found: int | None) -> None:
+        if found is None:
+            raise IpsError(f"{self.folder} holds maps that are not ours: choose another pin_dir")
+        if found != FORMAT:
+            raise IpsError(
+                f"the maps in {self.folder} have format {found}, and this release reads {FORMAT}: "
+                "run the release that made them, or `ips detach` (stored bans return at the start)"
+            )
+
+
+def remove_link(path: Path) -> None:
+    """Unlinking alone would detach it later, or not at all while somebody has it open."""
+    Link.from_pin(path).detach()
+    path.unlink()
