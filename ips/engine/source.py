@@ -1,5 +1,6 @@
 """What every kind of source has in common, as workers see it."""
 
+import os
 from dataclasses import dataclass
 
 from ips.engine._native import ffi, lib
@@ -31,3 +32,10 @@ class Source:
         lib.ips_source_read_stats(self.handle, stats)
         lost = {reason: stats.lost[number] for number, reason in _LOSS_REASONS.items()}
         return SourceStats(stats.lines, lost, stats.backlog_bytes)
+
+
+def opened(pointer: CData) -> CData:
+    """What a C constructor returned, or the OSError that it left in errno."""
+    if pointer == ffi.NULL:
+        raise OSError(ffi.errno, os.strerror(ffi.errno))
+    return pointer

@@ -1,0 +1,119 @@
+#include "sources/file_reader.h"
+
+#include "text/lines.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* Files are looked at every second. After a longer gap, what has piled up did not just arrive. */
+#define STALL_NS (5 * IPS_NS_PER_SECOND)
+
+static size_t sample_length(uint64_t end)
+{
+    return end < IPS_FILE_SAMPLE_BYTES ? end : IPS_FILE_SAMPLE_BYTES;
+}
+
+static void advance(struct ips_file_position *position, const char *bytes, size_t length)
+{
+    size_t before = sample_length(position->end), after = sample_length(position->end + length);
+    size_t fresh = sample_length(length), kept = after - fresh;
+
+    memcpy(position->head + before, bytes, after - before);
+    memmove(position->tail, position->tail + before - kept, kept);
+    memcpy(position->tail + kept, bytes + length - fresh, fresh);
+    position->end += length;
+}
+
+/* A writer without O_APPEND carries on at its old offset after a truncation, behind a hole. */
+static bool skip_leading_hole(struct ips_file_reader *reader)
+{
+    struct ips_file_position *position = &reader->progress.position;
+    off_t data = lseek(reader->fd, 0, SEEK_DATA);
+
+    if (data < IPS_FILE_SAMPLE_BYTES)
+        return false;
+    memset(position->head, 0, sizeof position->head);
+    memset(position->tail, 0, sizeof position->tail);
+    position->offset = position->end = data;
+    return true;
+}
+
+/*
+ * Reads the old tail again in the same call as the new bytes, and the head after it, so that bytes
+ * from a truncated file never pass for a continuation. Sets the state, and returns the new bytes.
+ */
+static size_t read_verified(struct ips_file_reader *reader, char *text, size_t room)
+{
+    struct ips_file_progress *progress = &reader->progress;
+    const struct ips_file_position *position = &progress->position;
+    char tail[IPS_FILE_SAMPLE_BYTES], head[IPS_FILE_SAMPLE_BYTES];
+    ssize_t sample = sample_length(position->end);
+    struct iovec parts[] = {{tail, sample}, {text, room}};
+    ssize_t length = preadv(reader->fd, parts, 2, position->end - sample);
+    ssize_t head_length = length < 0 ? length : pread(reader->fd, head, sample, 0);
+
+    if (head_length < 0) {
+        progress->state = IPS_FILE_UNREADABLE;
+        progress->error = errno;
+        return 0;
+    }
+    if (length < sample || head_length < sample || memcmp(tail, position->tail, sample) != 0 ||
+        memcmp(head, position->head, sample) != 0) {
+        progress->state = IPS_FILE_REWRITTEN;
+        return 0;
+    }
+    progress->state = (size_t)(length - sample) == room ? IPS_FILE_BEHIND : IPS_FILE_CAUGHT_UP;
+    return length - sample;
+}
+
+static void notice_stall(struct ips_file_reader *reader, int64_t now_ns)
+{
+    struct stat status;
+
+    if (now_ns - reader->looked_ns > STALL_NS && fstat(reader->fd, &status) == 0)
+        reader->progress.position.backlog_end = status.st_size;
+    if (reader->progress.state != IPS_FILE_UNREADABLE)
+        reader->looked_ns = now_ns;
+}
+
+size_t ips_file_reader_read(struct ips_file_reader *reader, struct ips_batch *batch, bool finish)
+{
+    struct ips_file_progress *progress = &reader->progress;
+    struct ips_file_position *position = &progress->position;
+    int64_t now_ns = ips_clock_now_ns();
+    size_t room;
+    char *text = ips_lines_begin(reader->lines, batch, &room);
+
+    notice_stall(reader, now_ns);
+    if (position->end < position->backlog_end) {
+        batch->timing = IPS_TIMED_BY_STAMP;
+        batch->unstamped_ns = position->unread_since_ns;
+        if (room > position->backlog_end - position->end)
+            room = position->backlog_end - position->end;
+    }
+
+    size_t added = read_verified(reader, text, room);
+    if (progress->state == IPS_FILE_UNREADABLE || progress->state == IPS_FILE_REWRITTEN)
+        return 0;
+    if (position->end == 0 && added > 0 && text[0] == '\0' && skip_leading_hole(reader)) {
+        progress->state = IPS_FILE_BEHIND;
+        return 0;
+    }
+    advance(position, text, added);
+    if (progress->state == IPS_FILE_CAUGHT_UP) {
+        position->unread_since_ns = now_ns;
+        position->backlog_end = 0;
+        if (finish) {
+            progress->state = IPS_FILE_FINISHED;
+            batch->timing = IPS_TIMED_BY_STAMP; /* the last line has been waiting */
+            batch->unstamped_ns = now_ns;
+        }
+    }
+
+    size_t oversized =
+        ips_lines_end(reader->lines, batch, added, progress->state == IPS_FILE_FINISHED);
+    position->offset = position->end - ips_lines_pending_bytes(reader->lines);
+    return oversized;
+}

@@ -1,0 +1,44 @@
+/* Reads on in one open log file, and notices when what it has read is no longer there. */
+#pragma once
+
+#include "sources/source.h"
+
+/* python: begin */
+#define IPS_FILE_SAMPLE_BYTES 512
+
+struct ips_file_position {
+    uint64_t offset;         /* where the first line starts that is not counted yet */
+    uint64_t end;            /* of what was read, a half-written line included */
+    uint64_t backlog_end;    /* lines before this are timed by their stamps */
+    int64_t unread_since_ns; /* what follows `end` is no older than this; or IPS_NO_TIME */
+    /* The file's first bytes, and those before `end`: as many as there are, or fit. */
+    char head[IPS_FILE_SAMPLE_BYTES], tail[IPS_FILE_SAMPLE_BYTES];
+};
+
+enum ips_file_state {
+    IPS_FILE_BEHIND,
+    IPS_FILE_CAUGHT_UP,
+    IPS_FILE_UNREADABLE, /* it is tried again */
+    IPS_FILE_REWRITTEN,  /* truncated, perhaps refilled; it is read no further */
+    IPS_FILE_FINISHED,
+};
+
+struct ips_file_progress {
+    struct ips_file_position position;
+    enum ips_file_state state;
+    int error; /* why it is unreadable */
+};
+/* python: end */
+
+struct ips_file_reader {
+    int fd;
+    struct ips_lines *lines;
+    struct ips_file_progress progress;
+    int64_t looked_ns;
+};
+
+/*
+ * Fills the batch with the next lines, which may be none, and returns how many were oversized.
+ * With `finish`, the file's end also ends its last line.
+ */
+size_t ips_file_reader_read(struct ips_file_reader *reader, struct ips_batch *batch, bool finish);

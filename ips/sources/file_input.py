@@ -1,0 +1,59 @@
+"""`file:` A path or a glob. The work is the follower's, which all file inputs share."""
+
+import os
+import time
+
+from ips.config.model import Config
+from ips.engine.source import Source
+from ips.sources.files.content import has_writer, open_log
+from ips.sources.files.search import match_glob
+from ips.sources.inputs import Demand, Input, Surroundings
+from ips.sources.specs import FileSpec
+
+_ABANDONED_SECONDS = 2 * 86400
+
+
+class FileInput(Input[FileSpec]):
+    def __init__(self, demand: Demand[FileSpec], surroundings: Surroundings) -> None:
+        super().__init__(demand, surroundings)
+        self._glob = demand.spec.glob
+        self._follower = surroundings.files
+        self._source = self._follower.new_source(self.name)
+
+    @staticmethod
+    def name_of(spec: FileSpec) -> str:
+        return f"file:{spec.glob}"
+
+    @staticmethod
+    def is_present(spec: FileSpec, config: Config) -> bool:
+        """An auth.log may be left over from a syslog daemon that has since been removed."""
+        return any(_is_in_use(path, status) for path, status in match_glob(spec.glob).files)
+
+    def commit(self, demand: Demand[FileSpec]) -> None:
+        super().commit(demand)
+        self._follower.follow(self._glob, self._source, demand.findtime, demand.catches_up)
+
+    def sources(self) -> list[Source]:
+        return [self._source, *self._follower.shared_sources(self._glob)]
+
+    def is_reading(self) -> bool:
+        return self._follower.report.is_reading(self._glob)
+
+    def warnings(self) -> list[str]:
+        return self._follower.report.problems.get(self._glob, [])
+
+    def tick(self) -> None:
+        self._follower.settle()
+
+    def close(self) -> None:
+        self._follower.drop(self._glob)
+
+
+def _is_in_use(path: str, status: os.stat_result) -> bool:
+    if time.time() - status.st_mtime < _ABANDONED_SECONDS:
+        return True
+    try:
+        with open_log(path) as file:
+            return has_writer(file.fileno()) is not False
+    except OSError:
+        return False

@@ -1,0 +1,111 @@
+"""`syslog:` A Unix datagram socket that the daemon binds."""
+
+import contextlib
+import errno
+import grp
+import os
+import pwd
+import socket
+import stat
+from pathlib import Path
+
+from ips.config.model import Config
+from ips.engine.syslog_source import SyslogSource
+from ips.errors import IpsError
+from ips.sources.inputs import Demand, SingleInput
+from ips.sources.specs import SyslogSpec
+
+
+class SyslogInput(SingleInput[SyslogSpec]):
+    _bound: os.stat_result | None = None
+    _has_tried = False
+    _needs_access = False
+
+    @staticmethod
+    def name_of(spec: SyslogSpec) -> str:
+        return f"syslog:{spec.path}"
+
+    @staticmethod
+    def is_present(spec: SyslogSpec, config: Config) -> bool:
+        """Nothing writes to a socket of ours without being told to."""
+        return False
+
+    def open(self) -> SyslogSource:
+        spec = self.demand.spec
+        # Trying again could catch the real daemon in a restart, and take its socket for good.
+        if self.surroundings.dry_run and self._has_tried:
+            raise IpsError("a dry run reads it only if it was free at the start")
+        self._has_tried = True
+        owner = _owner_of(spec)
+        Path(spec.path).parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        _remove_abandoned(spec.path)
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as bound:
+            os.fchmod(bound.fileno(), 0)  # the new file takes this mode
+            bound.bind(spec.path)
+            self._bound = _give_access(spec, owner)
+            self._needs_access = False
+            return SyslogSource(self.name, bound)
+
+    def commit(self, demand: Demand[SyslogSpec]) -> None:
+        self._needs_access |= demand.spec != self.demand.spec
+        super().commit(demand)
+
+    def is_broken(self) -> bool:
+        if self._needs_access and self._owns_path():
+            with contextlib.suppress(IpsError, OSError):  # opening it again tells the reason
+                _give_access(self.demand.spec, _owner_of(self.demand.spec))
+                self._needs_access = False
+        return self._needs_access or not self._owns_path()
+
+    def close(self) -> None:
+        super().close()
+        if self._owns_path():
+            with contextlib.suppress(OSError):
+                os.unlink(self.demand.spec.path)
+        self._bound = None
+
+    def _owns_path(self) -> bool:
+        try:
+            return bool(
+                self._bound and os.path.samestat(self._bound, os.lstat(self.demand.spec.path))
+            )
+        except OSError:
+            return False
+
+
+def _owner_of(spec: SyslogSpec) -> tuple[int, int]:
+    try:
+        uid = int(spec.owner) if spec.owner.isdecimal() else pwd.getpwnam(spec.owner).pw_uid
+    except KeyError:
+        raise IpsError(f'there is no user "{spec.owner}" to own it') from None
+    try:
+        gid = int(spec.group) if spec.group.isdecimal() else grp.getgrnam(spec.group).gr_gid
+    except KeyError:
+        raise IpsError(f'there is no group "{spec.group}" to own it') from None
+    return uid, gid
+
+
+def _give_access(spec: SyslogSpec, owner: tuple[int, int]) -> os.stat_result:
+    """Through a descriptor: whoever may write the folder could put a link in the socket's place."""
+    fd = os.open(spec.path, os.O_PATH | os.O_NOFOLLOW)
+    try:
+        status = os.fstat(fd)
+        if not stat.S_ISSOCK(status.st_mode) or status.st_nlink != 1:
+            raise IpsError("something else has taken the socket's place")
+        os.chmod(f"/proc/self/fd/{fd}", spec.mode)
+        os.chown(f"/proc/self/fd/{fd}", *owner)
+        return status
+    finally:
+        os.close(fd)
+
+
+def _remove_abandoned(path: str) -> None:
+    if not os.path.lexists(path):
+        return
+    if not stat.S_ISSOCK(os.lstat(path).st_mode):
+        raise IpsError("a file that is no socket is in the way; remove it, or choose another path")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:
+        if probe.connect_ex(path) == errno.ECONNREFUSED:
+            os.unlink(path)
+            return
+    raise IpsError("another program is reading that socket; stop it, or choose another path")
