@@ -6,7 +6,7 @@ BIN := .venv/bin
 NATIVE := $(MAKE) --no-print-directory -s -j$(shell nproc) -f native.mk PYTHON=$(BIN)/python
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 
-.PHONY: setup packages peers build test lint format clean
+.PHONY: setup packages peers build test bench lint format clean
 
 setup: .venv/.installed build
 
@@ -27,6 +27,10 @@ build: .venv/.installed
 test: setup peers
 	@$(NATIVE) tests
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+# BENCH=name runs one of them.
+bench: setup peers
+	$(BIN)/python -m bench $(BENCH)
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -1,0 +1,1 @@
+"""Benchmarks: each is a module with a `measure()` that yields `Result`s."""
