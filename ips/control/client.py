@@ -8,7 +8,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ips.control.protocol import SOCKET_NAME, VERSION, Message, encode, socket_address
+from ips.control.protocol import (
+    DRY_RUN_FOLDER,
+    SOCKET_NAME,
+    VERSION,
+    Message,
+    encode,
+    socket_address,
+)
 from ips.errors import ConfigError, IpsError
 
 # A daemon that is starting answers once it has restored its bans, which may be millions.
@@ -23,6 +30,16 @@ def call(runtime_dir: Path, command: str, **arguments: Any) -> Message:
     *_, last = _exchange(runtime_dir, command, arguments)
     result: Message = last["result"]
     return result
+
+
+def call_any(runtime_dir: Path, command: str, **arguments: Any) -> Message:
+    """Asks the daemon or, if there is none, a dry run."""
+    try:
+        return call(runtime_dir, command, **arguments)
+    except NoDaemon:
+        with suppress(NoDaemon):
+            return call(runtime_dir / DRY_RUN_FOLDER, command, **arguments)
+        raise
 
 
 def stream(runtime_dir: Path, command: str, **arguments: Any) -> Iterator[list[Message]]:

@@ -9,6 +9,7 @@ from typing import Any
 
 VERSION = 1
 SOCKET_NAME = "control.sock"
+DRY_RUN_FOLDER = "dry-run"  # in runtime_dir. With a socket of its own, it is never sent an unban
 MAX_REQUEST_BYTES = 1 << 20
 
 Message = dict[str, Any]

@@ -48,10 +48,13 @@ class Request:
         return _parse(self.text(key))
 
     def networks(self, key: str) -> list[Network]:
+        return [_parse(text) for text in self.texts(key)]
+
+    def texts(self, key: str) -> list[str]:
         values = self._fields.get(key, [])
         if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-            raise _wrong(key, "a list of addresses")
-        return [_parse(value) for value in values]
+            raise _wrong(key, "a list of texts")
+        return values
 
 
 def _parse(text: str) -> Network:

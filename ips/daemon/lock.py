@@ -3,11 +3,16 @@
 import fcntl
 import os
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
+from ips.config.model import Locations
 from ips.errors import IpsError
+
+RUNTIME_MODE = 0o755  # services reach their rings through it
+STATE_MODE = 0o700
 
 _LOCK_NAME = "daemon.lock"
 _RETRY_S = 0.05
@@ -27,7 +32,7 @@ class FolderLock:
         try:
             while not self._try_lock(mode):
                 if time.monotonic() >= deadline:
-                    raise FolderBusy(f"another daemon is already running{self._owner()}: {folder}")
+                    raise FolderBusy(f"a daemon is already running{self._owner()} in {folder}")
                 time.sleep(_RETRY_S)
         except OSError as error:
             self._remove_empty_folders()
@@ -72,3 +77,17 @@ class FolderLock:
         for folder in self._made:
             with suppress(OSError):
                 folder.rmdir()
+
+
+@contextmanager
+def owning(locations: Locations, patience_s: float) -> Iterator[None]:
+    with ExitStack() as locks:
+        locks.enter_context(FolderLock(locations.runtime_dir, RUNTIME_MODE, patience_s))
+        if locations.state_dir.resolve() != locations.runtime_dir.resolve():
+            try:
+                locks.enter_context(FolderLock(locations.state_dir, STATE_MODE, patience_s))
+            except FolderBusy:
+                raise
+            except IpsError:
+                pass  # a broken disk is for the store to report, and must not stop bans or unbans
+        yield

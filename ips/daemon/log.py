@@ -16,7 +16,7 @@ from ips.terminal import printable
 
 MAX_QUEUED_LINES = 100_000
 _WARNING_RESERVE = 1000  # a flood of bans leaves room for the warnings about it
-_FLUSH_TIMEOUT_S = 1
+_FINISH_TIMEOUT_S = 1
 
 _SYSLOG_PRIORITIES = {logging.INFO: 6, logging.WARNING: 4}
 _SYSLOG_ERROR = 3
@@ -39,19 +39,12 @@ class DaemonLog(logging.Handler):
         lines = [record.getMessage()]
         if record.exc_info:
             lines += logging.Formatter().formatException(record.exc_info).split("\n")
-        self._add(record.levelno, len(lines), lambda: map(printable, lines))
+        self.add_lines(len(lines), lambda: map(printable, lines), record.levelno)
 
-    def add_lines(self, count: int, lines: Callable[[], Iterable[str]]) -> None:
-        """For bans, which come by the thousand: formats only those that fit. They are printable."""
-        self._add(logging.INFO, count, lines)
-
-    def flush(self) -> None:
-        """Waits for the reader, but not for long."""
-        with self._changed:
-            if not self._changed.wait_for(lambda: not self._unwritten, _FLUSH_TIMEOUT_S):
-                self.flush = lambda: None  # type: ignore[method-assign]  # `logging` asks again
-
-    def _add(self, level: int, count: int, lines: Callable[[], Iterable[str]]) -> None:
+    def add_lines(
+        self, count: int, lines: Callable[[], Iterable[str]], level: int = logging.INFO
+    ) -> None:
+        """Bans come by the thousand, so `lines` is called only if some fit. They are printable."""
         room = self._capacity + (_WARNING_RESERVE if level > logging.INFO else 0) - self._unwritten
         prefix = self._prefix(level)
         fitting = [f"{prefix}{line}\n" for line in islice(lines(), room)] if room > 0 else []
@@ -61,6 +54,11 @@ class DaemonLog(logging.Handler):
             self.lost_lines += count - len(fitting)
             self._unreported += count - len(fitting)
             self._changed.notify_all()
+
+    def finish(self) -> None:
+        """Waits for the reader, but not for long."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._unwritten, _FINISH_TIMEOUT_S)
 
     def _prefix(self, level: int) -> str:
         if self._to_journal:

@@ -8,11 +8,15 @@ import click
 _CONFIG_KEY = "ips.config_path"
 
 
+def given_config(context: click.Context) -> Path | None:
+    return context.meta.get(_CONFIG_KEY)
+
+
 def _nearest_config(context: click.Context, _: click.Parameter, path: Path | None) -> Path | None:
     """`-c` may stand before or after a command's name. The last one counts."""
     if path is not None:
         context.meta[_CONFIG_KEY] = path
-    return context.meta.get(_CONFIG_KEY)
+    return given_config(context)
 
 
 _config_settings: dict[str, Any] = {

@@ -1,0 +1,24 @@
+"""`ips reload`."""
+
+from pathlib import Path
+
+import click
+
+from ips.cli.shared.arguments import runtime_dir
+from ips.cli.shared.display import plural, tell
+from ips.cli.shared.options import config_option
+from ips.control.client import call_any
+
+
+@click.command()
+@config_option
+def command(config_path: Path | None) -> None:
+    """Have the daemon read its config again.
+
+    All or nothing: if the config is bad, the old one stays in force. No record, count or ban is
+    lost either way.
+    """
+    result = call_any(runtime_dir(config_path), "reload")
+    click.echo(f"Reloaded: {plural(len(result['jails']), 'jail')}")
+    for warning in result["warnings"]:
+        tell(f"warning: {warning}")

@@ -1,0 +1,142 @@
+"""`ips status` for people, from the same report that --json prints."""
+
+from collections.abc import Callable
+
+import click
+
+from ips.cli.shared.display import facts, plural, rough_duration, rough_size, table
+from ips.config.units import format_duration
+from ips.control.protocol import Message
+from ips.terminal import printable
+
+_MODES = {"native": "XDP, native", "generic": "XDP, generic"}
+
+
+class StatusView:
+    """Given an earlier report, it shows rates too."""
+
+    def __init__(self, report: Message, earlier: Message | None = None) -> None:
+        self._report = report
+        self._earlier = earlier if earlier and earlier["pid"] == report["pid"] else None
+
+    def lines(self, jail: str | None) -> list[str]:
+        sections = [self._jail(jail)] if jail else [self._summary(), self._jails()]
+        sections += [self._sources(), self._actions(), self._offenders(), self._warnings()]
+        return [line for section in sections if section for line in ("", *section)][1:]
+
+    def _with_rate(self, read: Callable[[Message], int]) -> str:
+        total = read(self._report)
+        if not self._earlier:
+            return f"{total:,}"
+        try:
+            before = read(self._earlier)
+        except KeyError:  # added by a reload
+            before = 0
+        elapsed = self._report["uptime"] - self._earlier["uptime"]
+        return f"{total:,} ({max(0, total - before) / max(elapsed, 1e-3):,.0f}/s)"
+
+    def _counter(self, section: str, name: str, key: str) -> str:
+        return self._with_rate(lambda report: report[section][name][key])
+
+    def _summary(self) -> list[str]:
+        report, firewall, bans = self._report, self._report["firewall"], self._report["bans"]
+        title = (
+            f"fips-ips {report['version']}, running for {rough_duration(report['uptime'])} "
+            f"(pid {report['pid']}, {plural(report['workers'], 'worker')})"
+        )
+        fill = f"{bans['active']:,} of {bans['capacity']:,}"
+        fill += f" ({bans['active'] / bans['capacity']:.0%} full)"
+        if firewall["memory_bytes"] is not None:
+            fill += f"; kernel maps take {rough_size(firewall['memory_bytes'])}"
+        attached = ", ".join(
+            f"{name} ({_MODES.get(mode, mode)})" for name, mode in report["interfaces"].items()
+        )
+        dropped = self._with_rate(lambda report: report["firewall"]["packets_dropped"])
+        rows = [("Interfaces", attached or "none: nothing is dropped"), ("Bans", fill)]
+        if firewall["blocklist_entries"]:
+            rows.append(("Blocklists", f"{firewall['blocklist_entries']:,} addresses and networks"))
+        rows.append(("Dropped", f"{dropped} packets, {rough_size(firewall['bytes_dropped'])}"))
+        if report["dry_run"]:
+            rows[0] = ("Dry run", "bans are decided and logged, and nothing is dropped")
+        if shed := _by_reason(report["shed"]):
+            rows.append(("Shed", shed))
+        return [click.style(title, bold=True), *facts(rows)]
+
+    def _jails(self) -> list[str]:
+        rows = [
+            (
+                name,
+                f"{jail['banned']:,}",
+                self._counter("jails", name, "bans"),
+                self._counter("jails", name, "failures"),
+                f"{jail['tracked']:,}",
+                self._last_failure(jail),
+            )
+            for name, jail in self._report["jails"].items()
+        ]
+        head = ("JAIL", "BANNED NOW", "BANS", "FAILURES", "TRACKED", "LAST FAILURE")
+        return table(head, rows, left={0, 5}) if rows else []
+
+    def _last_failure(self, jail: Message) -> str:
+        if jail["last_failure"] is None:
+            return "-"
+        return f"{rough_duration(self._report['time'] - jail['last_failure'])} ago"
+
+    def _jail(self, name: str) -> list[str]:
+        jail = self._report["jails"][name]
+        rows = []
+        if jail["maxretry"] is not None:
+            length = format_duration(jail["bantime"])
+            rule = (
+                f"{plural(jail['maxretry'], 'failure')} in {format_duration(jail['findtime'])} "
+                f"ban {', '.join(jail['ports']) or 'all traffic'} "
+                f"{length if jail['bantime'] is None else f'for {length}'}"
+            )
+            failures = self._counter("jails", name, "failures")
+            if uncounted := _by_reason({key: jail[key] for key in ("ignored", "stale")}):
+                failures += f" ({uncounted})"
+            tracked = f"{plural(jail['tracked'], 'client')} of {jail['tracker_capacity']:,}"
+            rows = [
+                ("Rule", rule),
+                ("Failures", failures),
+                ("Latest", self._last_failure(jail)),
+                ("Tracked", f"{tracked}; {jail['evictions']:,} evicted"),
+            ]
+        bans = f"{jail['banned']:,} now; {self._counter('jails', name, 'bans')} since the start"
+        return [click.style(f"Jail {printable(name)}", bold=True), *facts([*rows, ("Bans", bans)])]
+
+    def _sources(self) -> list[str]:
+        rows = [
+            (
+                name,
+                self._counter("sources", name, "lines"),
+                rough_size(source["backlog_bytes"]),
+                _by_reason(source["lost"]) or "0",
+            )
+            for name, source in self._report["sources"].items()
+        ]
+        return table(("SOURCE", "LINES", "LAG", "LOST"), rows, left={0, 3}) if rows else []
+
+    def _actions(self) -> list[str]:
+        counts = ("done", "failed", "dropped", "queued")
+        rows = [
+            (name, *(f"{action[key]:,}" for key in counts), action["last_error"] or "-")
+            for name, action in self._report["actions"].items()
+        ]
+        head = ("ACTION", *map(str.upper, counts), "LAST ERROR")
+        return table(head, rows, left={0, 5}) if rows else []
+
+    def _offenders(self) -> list[str]:
+        rows = [
+            (offender["address"], offender["jail"], f"{offender['failures']:,}")
+            for offender in self._report["offenders"]
+        ]
+        return table(("NOT BANNED YET", "JAIL", "FAILURES"), rows, left={0, 1}) if rows else []
+
+    def _warnings(self) -> list[str]:
+        label = click.style("warning:", fg="yellow", bold=True)
+        return [f"{label} {printable(warning)}" for warning in self._report["warnings"]]
+
+
+def _by_reason(counts: dict[str, int]) -> str:
+    return ", ".join(f"{n:,} {reason.replace('_', ' ')}" for reason, n in counts.items() if n)

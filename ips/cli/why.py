@@ -1,0 +1,77 @@
+"""`ips why`."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from ips.cli.shared.arguments import ADDRESS, complete_banned, runtime_dir
+from ips.cli.shared.display import ban_length, local_time, plural, print_json, rough_duration
+from ips.cli.shared.options import config_option, json_option
+from ips.control.client import call_any
+from ips.control.protocol import Message
+from ips.terminal import printable
+
+_ENDINGS = {
+    "lifted": "lifted by hand",
+    "allowed": "lifted on becoming protected",
+    "replaced": "replaced by a newer ban",
+    "revoked": "lifted by another host",
+}
+
+
+@click.command()
+@config_option
+@click.argument("address", type=ADDRESS, shell_complete=complete_banned)
+@json_option
+def command(config_path: Path | None, address: str, as_json: bool) -> None:
+    """Tell why an address is banned, or what protects it."""
+    answer = call_any(runtime_dir(config_path), "why", address=address)
+    if as_json:
+        print_json(answer)
+        return
+    headline, *rest = map(printable, _lines(answer))
+    click.echo("\n".join([click.style(headline, bold=True), *rest]))
+
+
+def _lines(answer: Message) -> Iterator[str]:
+    yield f"{answer['address']} {_verdict(answer)}"
+    for entry in answer["protected"]:
+        yield f"  {entry['network']}: {entry['reason']}"
+    for jail in answer["ignored_by"]:
+        yield f'  jail "{jail}" has it in its own ignoreip'
+    for path in answer["blocklists"]:
+        yield f"  listed in {path}"
+    for ban in answer["bans"]:
+        ports = f", on {', '.join(ban['ports'])}" if ban["ports"] else ""
+        left = f" ({rough_duration(ban['expires'] - time.time())} left)" if ban["expires"] else ""
+        yield ""
+        yield f"[{ban['jail']}] {ban['address']}{ports}"
+        length = ban_length(ban["since"], ban["expires"])
+        yield f"  since {local_time(ban['since'])}, {length}{left}"
+        yield from _evidence(ban)
+    if answer["history"]:
+        yield from ("", "Earlier bans, newest first")
+    for number, ban in enumerate(answer["history"]):
+        lasted = rough_duration(ban["ended"] - ban["since"])
+        ending = _ENDINGS.get(ban["ending"], ban["ending"])
+        start = f"{local_time(ban['since'])}  [{ban['jail']}] {ban['address']}"
+        yield f"  {start}, {ending} after {lasted}"
+        if number == 0 and not answer["bans"]:
+            yield from (f"  {line}" for line in _evidence(ban))
+
+
+def _verdict(answer: Message) -> str:
+    if answer["protected"]:
+        covered = answer["bans"] or answer["blocklists"]
+        return "is protected" + (", and gets through in spite of what follows" if covered else "")
+    if answer["bans"]:
+        return "is banned"
+    return "is on a blocklist" if answer["blocklists"] else "is not banned"
+
+
+def _evidence(ban: Message) -> Iterator[str]:
+    if ban["failures"]:
+        yield f"  after {plural(ban['failures'], 'failure')}{':' if ban['lines'] else ''}"
+    yield from (f"    {line}" for line in ban["lines"])

@@ -1,0 +1,221 @@
+"""The parts of a running daemon, and how they start, change and stop together.
+
+Everything here blocks. What changes the daemon is called from one thread; any thread may read it.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from ips.actions.dispatcher import Dispatcher
+from ips.actions.events import forward
+from ips.addresses import Network
+from ips.bans.service import BanService
+from ips.config import load_config
+from ips.config.model import Config
+from ips.daemon.blocklists import LoadedBlocklists, load_blocklists
+from ips.daemon.enforcement import Enforcement, check_interfaces
+from ips.daemon.log import DaemonLog
+from ips.daemon.losses import RecentLosses, source_loss_warning
+from ips.daemon.restart_keys import keys_needing_restart
+from ips.engine.engine import Engine
+from ips.engine.matcher import check_filter
+from ips.errors import IpsError
+from ips.host.interfaces import Topology, read_topology
+from ips.host.protected import protections
+from ips.host.resolvers import read_resolvers
+from ips.sources.catalog import SourceCatalog
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Checked:
+    topology: Topology
+    blocklists: LoadedBlocklists
+    remarks: list[str]
+
+
+class Daemon:
+    def __init__(self, config_path: Path | None, dry_run: bool) -> None:
+        """Reads and checks all that can be checked beforehand, and changes nothing."""
+        self.dry_run = dry_run
+        self.enforcement: Enforcement | None = None  # None while it only detects
+        self.actions = Dispatcher()
+        self.started_s = time.monotonic()
+        self._config_path = config_path
+        self._started_with = self.config = load_config(config_path)
+        self._checked = self._check(self.config, known_interfaces=())
+        self._topology, self._resolvers = self._checked.topology, read_resolvers()
+        self.allowlist = protections(self.config, self._topology, self._resolvers)
+        self._parts = ExitStack()
+        self._losses = RecentLosses()
+        self._failures: dict[str, str] = {}  # the warning of each duty that last failed
+        self._logged_warnings: set[str] = set()
+
+    def start(self, ban_log: DaemonLog) -> None:
+        """If it fails, nothing has changed. The caller holds the folders' locks."""
+        config, checked = self.config, self._checked
+        with ExitStack() as parts:
+            firewall, started = None, False
+            if not self.dry_run and config.interfaces != ():
+                self.enforcement = Enforcement(config, checked.topology, checked.blocklists)
+                firewall = self.enforcement.firewall
+                parts.callback(lambda: firewall.close() if started else firewall.abandon())
+                log.info("Firewall: %s (%s)", firewall.backend, firewall.reason)
+            parts.callback(self.actions.close)
+
+            self.bans = BanService(config, firewall.handle if firewall else None, self.dry_run)
+            parts.callback(self.bans.close)
+            self.bans.subscribe(lambda events: ban_log.add_lines(events.line_count(), events.lines))
+            if not self.dry_run:
+                self.actions.configure(config)
+                self.bans.subscribe(partial(forward, self.actions))
+            self.bans.start(self._allowed(), firewall.take_adopted() if firewall else None)
+            if firewall:
+                firewall.set_blocklist(checked.blocklists.content)
+
+            self.sources = SourceCatalog(config, dry_run=self.dry_run)
+            parts.callback(self.sources.close)
+            self.engine = Engine(self.bans.table, config.workers, config.tracker_bytes)
+            parts.callback(self.engine.close)
+            self._feed_jails(config)
+            started = True
+            self._parts = parts.pop_all()
+        self._log_warnings(checked.remarks)
+        del self._checked
+
+    def close(self) -> None:
+        """Bans stay in force."""
+        self._parts.close()
+
+    def reload(self) -> list[str]:
+        """All or nothing. Returns remarks on the new config."""
+        try:
+            remarks = self._reload()
+        except IpsError as error:
+            warning = f"reload failed, so the earlier config stays in force: {error}"
+            self._failures["reload"] = warning
+            self._logged_warnings.discard(warning)
+            self._log_warnings([])
+            raise
+        self._failures.pop("reload", None)
+        self._log_warnings(remarks)
+        log.info("Reloaded: %s", self.summary())
+        return remarks
+
+    def attempt(self, duty: Callable[[], None]) -> bool:
+        """A duty that fails is a warning until it next succeeds: banning goes on without it."""
+        try:
+            duty()
+        except Exception as error:
+            warning = str(error) if isinstance(error, IpsError) else f"{duty.__name__}: {error!r}"
+            if not isinstance(error, IpsError) and warning not in self._logged_warnings:
+                log.exception("A routine duty failed")
+            self._failures[duty.__name__] = warning
+        else:
+            self._failures.pop(duty.__name__, None)
+        self._log_warnings([])
+        return duty.__name__ not in self._failures
+
+    def follow_host(self) -> None:
+        """After a change of links, addresses or routes."""
+        self._topology = read_topology()
+        self._protect()
+        if self.enforcement:
+            self.enforcement.follow(self._topology)
+
+    def tick(self) -> None:
+        if (resolvers := read_resolvers()) != self._resolvers:
+            self._resolvers = resolvers
+            self._protect()
+        if self.sources.tick():
+            self.engine.configure(self.config.jails.values(), self.sources.feeds())
+        if self.enforcement:
+            self.enforcement.tick()
+        totals = {
+            source_loss_warning(name, reason): count
+            for name, stats in self.sources.stats().items()
+            for reason, count in stats.lost.items()
+            if count
+        }
+        self._losses.observe(totals, time.monotonic())
+
+    def warnings(self) -> list[str]:
+        """What is wrong now."""
+        return [*self.bans.warnings(), *self.sources.warnings(), *self._own_warnings()] + [
+            f'action "{name}" is failing: {stats.last_error}'
+            for name, stats in self.actions.stats().items()
+            if stats.last_error
+        ]
+
+    def summary(self) -> str:
+        jails = f"jails: {', '.join(self.config.jails) or 'none'}"
+        if not self.enforcement:
+            return (
+                f"{jails}; {'a dry run' if self.dry_run else 'no interfaces'}: nothing is dropped"
+            )
+        interfaces = self.enforcement.firewall.status().interfaces
+        attached = ", ".join(f"{name} ({mode})" for name, mode in interfaces.items())
+        return f"{jails}; interfaces: {attached or 'none'}"
+
+    def _own_warnings(self) -> list[str]:
+        """Those that no part logs for itself."""
+        found = self.enforcement.warnings() if self.enforcement else []
+        return [*found, *self._losses.warnings(), *self._failures.copy().values()]
+
+    def _log_warnings(self, remarks: list[str]) -> None:
+        warnings = self._own_warnings()
+        for warning in remarks + warnings:
+            if warning not in self._logged_warnings:
+                log.warning("%s", warning)
+        self._logged_warnings = set(warnings)
+
+    def _check(self, config: Config, known_interfaces: tuple[str, ...]) -> _Checked:
+        remarks = []
+        for jail in config.jails.values():
+            remarks += check_filter(jail)
+            remarks += [f'jail "{jail.name}": {jail.warning}'] if jail.warning else []
+        topology = read_topology()
+        check_interfaces(config, topology, known_interfaces)
+        if not self.dry_run:
+            self.actions.prepare(config)
+        loaded = self.enforcement.blocklists if self.enforcement else None
+        return _Checked(topology, load_blocklists(config.blocklists, loaded), remarks)
+
+    def _reload(self) -> list[str]:
+        config = load_config(self._config_path)
+        if keys := keys_needing_restart(self._started_with, config):
+            names = ", ".join(f'"{key}"' for key in keys)
+            raise IpsError(f"a change of {names} needs a restart, through which bans stay in force")
+        checked = self._check(config, self.config.interfaces or ())
+        with (
+            self.enforcement.changing_to(config, checked.topology, checked.blocklists)
+            if self.enforcement
+            else nullcontext()
+        ):
+            self._feed_jails(config)
+        self.config, self._topology = config, checked.topology
+        self.allowlist = protections(config, self._topology, self._resolvers)
+        if not self.dry_run:
+            self.actions.configure(config)
+        self.bans.configure(config, self._allowed())
+        return checked.remarks
+
+    def _feed_jails(self, config: Config) -> None:
+        self.sources.apply(
+            config, lambda feeds: self.engine.configure(config.jails.values(), feeds)
+        )
+
+    def _protect(self) -> None:
+        allowlist = protections(self.config, self._topology, self._resolvers)
+        if allowlist != self.allowlist:
+            self.bans.set_allowlist([entry.network for entry in allowlist])
+            self.allowlist = allowlist
+
+    def _allowed(self) -> list[Network]:
+        return [entry.network for entry in self.allowlist]

@@ -1,0 +1,115 @@
+"""Keeps the firewall on the right interfaces, with the right blocklists."""
+
+import logging
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ips.config.model import Config
+from ips.daemon.blocklists import LoadedBlocklists, file_states, load_blocklists
+from ips.errors import ConfigError, IpsError
+from ips.firewall.model import FirewallSettings
+from ips.firewall.opening import open_firewall
+from ips.host.interfaces import Topology
+
+log = logging.getLogger(__name__)
+
+
+def check_interfaces(config: Config, topology: Topology, known: tuple[str, ...] = ()) -> None:
+    """One that is `known` has vanished since it was named, and is waited for."""
+    for name in config.interfaces or ():
+        if not _exists(name) and name not in known:
+            raise ConfigError(
+                f'{config.origins["interfaces"]}: no interface "{name}"; '
+                f"this host has {', '.join(list(topology.interfaces)[:20])}"
+            )
+
+
+def _exists(interface: str) -> bool:
+    """Under any of its names."""
+    try:
+        return socket.if_nametoindex(interface) > 0
+    except OSError:
+        return False
+
+
+class Enforcement:
+    def __init__(self, config: Config, topology: Topology, blocklists: LoadedBlocklists) -> None:
+        self._config = config
+        self._wanted: tuple[str, ...] = ()
+        self._wanted = self._choose(config, topology)
+        self._interface_warnings: list[str] = []
+        self.blocklists = blocklists
+        self._blocklist_warning: str | None = None
+        self._seen_states = self._tried_states = blocklists.states
+        pin_dir = config.locations.pin_dir
+        settings = FirewallSettings(config.firewall, config.xdp_mode, config.max_bans, pin_dir)
+        self.firewall = open_firewall(settings, self._wanted)
+
+    def warnings(self) -> list[str]:
+        found = [*self.firewall.warnings, *self._interface_warnings]
+        if not self._wanted and self._config.interfaces is None:
+            found.append(
+                'no interface has a default route, so nothing is dropped; set "interfaces"'
+            )
+        return found + ([self._blocklist_warning] if self._blocklist_warning else [])
+
+    def follow(self, topology: Topology) -> None:
+        before = self.firewall.status().interfaces
+        self._wanted = self._choose(self._config, topology)
+        self._interface_warnings = self.firewall.follow_interfaces(self._wanted)
+        after = self.firewall.status().interfaces
+        for name in sorted(before.keys() - after.keys()):
+            log.info("No longer on %s", name)
+        for name in sorted(after.keys() - before.keys()):
+            log.info("Attached to %s (%s)", name, after[name])
+
+    @contextmanager
+    def changing_to(
+        self, config: Config, topology: Topology, blocklists: LoadedBlocklists
+    ) -> Iterator[None]:
+        """Takes it all back if the body raises. No interface is let go before the end."""
+        with ExitStack() as undo:
+            wanted = self._choose(config, topology)
+            if added := [name for name in wanted if name not in self._wanted]:
+                attached = list(self.firewall.status().interfaces)
+                self.firewall.set_interfaces(attached + added)
+                undo.callback(self.firewall.follow_interfaces, self._wanted)
+            if blocklists is not self.blocklists:
+                self.firewall.set_blocklist(blocklists.content)
+                undo.callback(self.firewall.set_blocklist, self.blocklists.content)
+            yield
+            undo.pop_all()
+        self._wanted = wanted
+        self._config, self.blocklists, self._blocklist_warning = config, blocklists, None
+        self._seen_states = self._tried_states = blocklists.states
+        self.follow(topology)
+
+    def tick(self) -> None:
+        if repaired := self.firewall.repair():
+            log.warning("%s", repaired)
+        # A file that still changes from tick to tick is being written.
+        states, earlier = file_states(self.blocklists.files), self._seen_states
+        self._seen_states = states
+        if states == earlier and states != self._tried_states:
+            self._tried_states = states
+            self._swap_blocklists()
+
+    def _swap_blocklists(self) -> None:
+        try:
+            blocklists = load_blocklists(self.blocklists.files)
+            self.firewall.set_blocklist(blocklists.content)
+        except IpsError as error:
+            self._blocklist_warning = f"{error}; the earlier blocklists stay in force"
+            return
+        self.blocklists, self._blocklist_warning = blocklists, None
+        log.info("Blocklists reloaded: %s entries", f"{blocklists.content.entries:,}")
+
+    def _choose(self, config: Config, topology: Topology) -> tuple[str, ...]:
+        if config.interfaces is not None:
+            return config.interfaces
+        # One that has lost its default route is kept: a native attach can itself take the link
+        # down, and the route with it.
+        earlier = self._wanted if self._config.interfaces is None else ()
+        kept = (name for name in earlier if name in topology.interfaces)
+        return tuple(sorted({*kept, *topology.default_route_interfaces}))

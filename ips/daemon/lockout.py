@@ -1,0 +1,54 @@
+"""What a ban by hand is refused for, so that a slip of the finger locks nobody out."""
+
+from collections.abc import Collection
+
+from ips.addresses import Network, format_network
+from ips.host.protected import Protection, covers, touching
+
+WIDEST_PREFIX = {4: 16, 6: 32}  # by IP version
+
+
+def client_of(network: Network, ipv6_prefix: int) -> Network:
+    """The client that an IPv6 address belongs to. Anything else stands for itself."""
+    if network.version == 6 and network.prefixlen == network.max_prefixlen:
+        return network.supernet(new_prefix=ipv6_prefix)
+    return network
+
+
+def objections(
+    named: Network,
+    banned: Network,
+    allowlist: Collection[Protection],
+    ssh_clients: Collection[Network],
+) -> list[str]:
+    """`banned` is `named`, or the client that it belongs to."""
+    found = []
+    if protection := protection_of(named, allowlist):
+        found.append(f"it is protected ({describe(protection, named)})")
+    found += [
+        f"it would cut off your own SSH session, from {format_network(client)}"
+        for client in ssh_clients
+        if covers(banned, client) and not protection_of(client, allowlist)
+    ]
+    widest = WIDEST_PREFIX[banned.version]
+    if banned.prefixlen < widest:
+        found.append(f"it is wider than a /{widest}")
+    return found
+
+
+def exceptions(banned: Network, allowlist: Collection[Protection]) -> list[str]:
+    """Who gets through in spite of the ban."""
+    return [
+        f"{format_network(entry.network)} is protected ({entry.reason}), and still gets through"
+        for entry in touching(allowlist, banned)
+    ]
+
+
+def protection_of(network: Network, allowlist: Collection[Protection]) -> Protection | None:
+    return next((entry for entry in allowlist if covers(entry.network, network)), None)
+
+
+def describe(protection: Protection, network: Network) -> str:
+    if protection.network == network:
+        return protection.reason
+    return f"{format_network(protection.network)}: {protection.reason}"

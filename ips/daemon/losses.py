@@ -1,0 +1,34 @@
+"""Turns counters of loss into warnings that end by themselves."""
+
+from collections.abc import Mapping
+
+WARN_FOR_S = 300
+
+
+class RecentLosses:
+    def __init__(self) -> None:
+        self._totals: dict[str, int] = {}
+        self._grew_at: dict[str, float] = {}
+
+    def observe(self, totals: Mapping[str, int], now_s: float) -> None:
+        """`totals` has each counter under the warning that it calls for."""
+        grew = {text: now_s for text, total in totals.items() if total > self._totals.get(text, 0)}
+        recent = {text: at for text, at in self._grew_at.items() if now_s - at < WARN_FOR_S}
+        self._totals, self._grew_at = dict(totals), recent | grew
+
+    def warnings(self) -> list[str]:
+        return list(self._grew_at)
+
+
+_ADVICE = {
+    "full": "they came faster than they were read; give it more room, or add workers",
+    "no_lane": 'every lane had a writer; raise the ring\'s "lanes"',
+    "oversized": "they were longer than a record may be",
+    "corrupt": "they were damaged",
+    "suppressed": "journald's rate limit dropped them; log into a ring instead",
+    "match_limit": "a pattern backtracked too much on them",
+}
+
+
+def source_loss_warning(source: str, reason: str) -> str:
+    return f"{source} has lost records lately: {_ADVICE.get(reason, reason)}"

@@ -1,0 +1,30 @@
+"""The keys that a reload cannot change."""
+
+from operator import attrgetter
+
+from ips.config.model import Config
+
+_FIELDS = {
+    "runtime_dir": "locations.runtime_dir",
+    "state_dir": "locations.state_dir",
+    "pin_dir": "locations.pin_dir",
+    "firewall": "firewall",
+    "xdp_mode": "xdp_mode",
+    "max_bans": "max_bans",
+    "metrics": "metrics",
+    "workers": "workers",
+    "tracker_memory": "tracker_bytes",
+}
+
+
+def keys_needing_restart(started: Config, wanted: Config) -> list[str]:
+    changed = [
+        key
+        for key, field in _FIELDS.items()
+        # A default may move by itself, as `workers` does with the CPU count.
+        if key in started.origins or key in wanted.origins
+        if attrgetter(field)(started) != attrgetter(field)(wanted)
+    ]
+    if started.interfaces == () and wanted.interfaces != ():
+        changed.append("interfaces")  # a daemon that only detects has no firewall
+    return changed

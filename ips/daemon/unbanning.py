@@ -1,0 +1,46 @@
+"""An unban's request and answer, which are the same with and without a daemon."""
+
+from collections.abc import Iterable, Sequence
+
+from ips.addresses import Network, format_network
+from ips.control.protocol import Message
+from ips.control.request import Request
+from ips.daemon.wire import AnyBan, UnixClock
+from ips.errors import ConfigError
+
+MAX_NAMED = 100  # further bans are only counted
+
+
+def targets(request: Request) -> Sequence[Network | None]:
+    """None stands for everyone."""
+    networks = request.networks("addresses")
+    if request.flag("all") == bool(networks):
+        raise ConfigError('an unban takes either "addresses" or "all"')
+    return list(dict.fromkeys(networks)) or [None]
+
+
+class UnbanAnswer:
+    def __init__(self) -> None:
+        self._clock = UnixClock()
+        self.result: Message = {"count": 0, "lifted": [], "notes": [], "problems": []}
+
+    def add(
+        self, target: Network | None, count: int, lifted: Sequence[AnyBan], causes: Iterable[str]
+    ) -> None:
+        """`causes` say why the target is still dropped."""
+        room = MAX_NAMED - len(self.result["lifted"])
+        self.result["count"] += count
+        self.result["lifted"] += map(self._clock.ban, lifted[:room])
+        if target is None:
+            return
+        name = format_network(target)
+        remarks = [f"{name} is still {cause}" for cause in causes]
+        if count:
+            self.result["notes"] += remarks
+        else:
+            self.result["problems"] += remarks or [f"{name} is not banned"]
+
+
+def banned_by(ban: AnyBan) -> str:
+    client = format_network(ban.client)
+    return f"banned by {ban.jail}, as {client}; `ips unban {client}` lifts that"
