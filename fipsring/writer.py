@@ -40,7 +40,7 @@ class Writer:
         self._release.atexit = False  # other threads, and other exit handlers, may still log
 
     def write(self, text: str | bytes) -> bool:
-        """Writes one text record. False if it was dropped, which the ring counts."""
+        """Writes one text record. False if it was dropped."""
         encoded = _encode(text)
         return _was_written(self._library.fipsring_write(self._ring, encoded, len(encoded)))
 

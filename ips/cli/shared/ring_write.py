@@ -55,7 +55,7 @@ def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
     start = b""
     for chunk in chunks:
         start += chunk
-        if len(start) >= len(codecs.BOM_UTF8) or start.startswith(b"\n"):
+        if len(start) >= len(codecs.BOM_UTF8) or b"\n" in start:
             break
     if not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return chain([start.removeprefix(codecs.BOM_UTF8)], chunks)
