@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
+from itertools import filterfalse, groupby
 
 from ips.actions.dispatcher import Dispatcher
 from ips.actions.notice import Notice
 from ips.addresses import format_network
 from ips.bans.clock import unix_offset_ns
 from ips.config.model import EventKind as NoticeKind
-from ips.engine.ban_records import UNBANS, EventBatch, EventKind
+from ips.engine.ban_records import EVENT, UNBANS, EventBatch, EventKind
 
 _NOTICE_KINDS: dict[EventKind, NoticeKind] = {EventKind.BANNED: "ban"}
 _NOTICE_KINDS.update(dict.fromkeys(UNBANS, "unban"))
@@ -21,12 +21,20 @@ def forward(dispatcher: Dispatcher, batch: EventBatch) -> None:
         return
     if batch.shed:
         dispatcher.shed(batch.shed)
-    kinds = batch.kinds()
+    kinds, foreign = batch.kinds(), _decided_elsewhere(batch)
     for jail, indexes in batch.select(_NOTICE_KINDS).items():
-        for kind, run in groupby(indexes, kinds.__getitem__):
+        for kind, run in groupby(filterfalse(foreign.__contains__, indexes), kinds.__getitem__):
             chosen = list(run)
             build = partial(_notice, batch, chosen)
             dispatcher.publish(_NOTICE_KINDS[EventKind(kind)], jail, len(chosen), build)
+
+
+def _decided_elsewhere(batch: EventBatch) -> set[int]:
+    """Their own host runs its actions, so that a fleet sends one mail and not one from each."""
+    if len(batch.names.origins) == 1:
+        return set()
+    events = enumerate(EVENT.iter_unpack(batch.packed))
+    return {index for index, (_, _, origin, *_) in events if origin}
 
 
 def _notice(batch: EventBatch, indexes: Sequence[int], position: int) -> Notice:

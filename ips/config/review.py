@@ -67,7 +67,7 @@ def _jail(jail: Jail) -> Iterator[str]:
             yield from (f"{source.path}: {warning}" for warning in accounts)
         for group in source.groups if isinstance(source, JournalSpec) else ():
             if not any(term.startswith(_TRUSTED_FIELDS) for term in group):
-                yield f'any local user can fit the journal match "{" ".join(group)}": add _UID to it'
+                yield f'any local user can fit the journal match "{" ".join(group)}": add _UID'
 
 
 def _accounts(owner: str, group: str | None) -> Iterator[str]:

@@ -1,0 +1,89 @@
+"""`ips check`: all that can be known of a config without running it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from ips.cli.shared.display import plural, table, tell
+from ips.cli.shared.options import config_option
+from ips.config import load_config
+from ips.config.model import Config
+from ips.config.ports import format_ports
+from ips.config.units import format_duration
+from ips.errors import IpsError
+from ips.jails.model import Jail
+from ips.sources.specs import FileSpec
+
+
+@click.command()
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@config_option
+def command(strict: bool, config_path: Path | None) -> None:
+    """Validate the config, and run each jail's samples."""
+    from ips.config.review import config_warnings
+    from ips.engine.matcher import check_filter
+    from ips.jails.samples import failed_samples
+
+    config = load_config(config_path)
+    jails = config.jails.values()
+    warnings = [warning for jail in jails for warning in check_filter(jail)]
+    _read_named_files(config)
+    warnings += config_warnings(config, config_path)
+    warnings += (warning for jail in jails for warning in _source_warnings(jail, config))
+    failures = [message for jail in jails for message in failed_samples(jail)]
+
+    if jails:
+        head = ("JAIL", "MAXRETRY", "FINDTIME", "BANTIME", "PORTS", "READS")
+        rows = [_row(jail, config) for jail in jails]
+        click.echo("\n".join(table(head, rows, left=(0, 4, 5))))
+    for jail in jails:
+        if jail.warning:
+            tell(f'note: jail "{jail.name}": {jail.warning}')
+    for message in (*(f"warning: {warning}" for warning in warnings), *failures):
+        tell(message)
+    samples = plural(sum(len(jail.samples) for jail in jails), "sample")
+    if failures:
+        raise IpsError(f"{len(failures)} of {samples} failed")
+    if strict and warnings:
+        raise IpsError(f"{plural(len(warnings), 'warning')}, and --strict allows none")
+    click.echo(f"The config is valid: {plural(len(jails), 'jail')}, {samples} passed.")
+
+
+def _read_named_files(config: Config) -> None:
+    """As the daemon would, so that it raises the same errors."""
+    from ips.actions.dispatcher import open_deliveries
+    from ips.firewall.blocklist import load_blocklist
+
+    open_deliveries(config)
+    load_blocklist([blocklist.path for blocklist in config.blocklists])
+
+
+def _reads(jail: Jail, config: Config) -> list[str]:
+    from ips.sources.catalog import source_name, usual_source
+
+    return [source_name(spec) for spec in jail.sources or [usual_source(jail, config)] if spec]
+
+
+def _source_warnings(jail: Jail, config: Config) -> Iterator[str]:
+    from ips.sources.catalog import source_name
+    from ips.sources.files.search import match_glob
+
+    if not _reads(jail, config):
+        tried = ", ".join(map(source_name, jail.usual_sources))
+        reason = f" (this host has none of {tried})" if tried else ""
+        yield f'jail "{jail.name}": has nothing to read{reason}: give it "sources"'
+    for spec in jail.sources:
+        if isinstance(spec, FileSpec) and not match_glob(spec.glob).files:
+            yield f'jail "{jail.name}": no log file matches {spec.glob} yet'
+
+
+def _row(jail: Jail, config: Config) -> tuple[str, ...]:
+    return (
+        jail.name,
+        str(jail.maxretry),
+        format_duration(jail.findtime),
+        format_duration(jail.policy.bantime),
+        ",".join(map(format_ports, jail.policy.ports)) or "all",
+        ", ".join(_reads(jail, config)) or "nothing",
+    )
