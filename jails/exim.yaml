@@ -4,7 +4,7 @@ program: [exim*]
 # The HELO name comes before the address, but Exim allows no space in it. The ident (U=) and the
 # user name (set_id=) come after. So the peer is the first address that stands as a word.
 failregex:
-  - '^(?:\[\d++\] )?[^ ]++ authenticator failed for(?>.*? (?:H=)?\[<HOST>\](?::\d++)?(?=: | I=| U=| Ci=)).*?: 535 Incorrect authentication data'
+  - '^(?:\[\d++\] )?[^ ]++ authenticator failed for(?>.*? (?:H=)?\[<HOST>\](?::\d++)?(?=: | I=| U=| Ci=))(?: I=\[[^\]]*+\]:\d++)?(?: Ci=\d++)?(?: U=.*?)?: 535 Incorrect authentication data'
 
 usual_sources:
   - file: /var/log/exim4/mainlog

@@ -1,4 +1,7 @@
 description: Denied logins to MySQL and MariaDB
+warning: >-
+  MariaDB logs a user name unescaped, so a client that reaches its port can forge whole lines.
+  List your application servers in ignoreip.
 program: [mysqld*, mariadbd*]
 
 # The user name comes before the address, so the last one is the peer.

@@ -8,11 +8,12 @@ failregex:
   - pattern: '^Invalid user .* from <HOST>(?: port (?<connection>\d++))?$'
     role: first
 
-  # sshd cuts a line at 500 bytes. A name that escapes have lengthened could put its own text at
-  # that end, so a long line with a backslash is not believed. `Invalid user` has counted already.
-  - pattern: '^(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user (?!(?=.{400})[^\\]*+\\).* <HOST> port (?<connection>\d++) \[preauth\]$'
+  # sshd cuts a line at 500 bytes (about 1,020 on stderr). Here a name that escapes have lengthened
+  # can reach the cut and pose as the end, so such a line is left out. `Invalid user` has counted.
+  - pattern: '^(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user (?!(?=.{350,1000}$)[^\\]*+\\).* <HOST> port (?<connection>\d++) \[preauth\]$'
     role: last
-  - pattern: '^(?:error: )?maximum authentication attempts exceeded for (?!(?=.{400})[^\\]*+\\).* from <HOST> port (?<connection>\d++) ssh2(?: \[preauth\])?$'
+
+  - pattern: '^(?:error: )?maximum authentication attempts exceeded for .* from <HOST> port (?<connection>\d++) ssh2(?: \[preauth\])?$'
     role: once
 
   # The reason after the address may quote the client too. sshd ends a name at its first colon.

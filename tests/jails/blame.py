@@ -1,0 +1,15 @@
+"""Asks a built-in jail whom it blames."""
+
+from ips.config import builtin_jail
+from ips.engine.scan import failures_in
+
+
+def as_bytes(text):
+    """A lone surrogate stands for a byte that is not UTF-8."""
+    return text.encode(errors="surrogateescape")
+
+
+def blamed(jail, lines):
+    """One address for each failure, in order."""
+    failures = failures_in(builtin_jail(jail), map(as_bytes, lines))
+    return [failure.address for failure in failures for _ in range(failure.count)]
