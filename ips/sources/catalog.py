@@ -22,7 +22,7 @@ from ips.sources.positions import PositionFile, Positions
 from ips.sources.ring_input import RingInput
 from ips.sources.specs import FileSpec, JournalSpec, RingSpec, SourceSpec, SyslogSpec
 from ips.sources.syslog_input import SyslogInput
-from ips.sources.usual import Choice, choose
+from ips.sources.usual import Choice, Presence, best_of, choose
 from ips.terminal import printable
 
 _log = logging.getLogger(__name__)
@@ -138,7 +138,7 @@ class SourceCatalog:
 
     def _choose(self, jail: Jail, config: Config) -> Choice | None:
         current = self._plan.choices.get(jail.name) if self._plan else None
-        return choose(jail.usual_sources, partial(_is_present, config), current, time.monotonic())
+        return choose(jail.usual_sources, partial(_presence, config), current, time.monotonic())
 
     def _open(self, plan: _Plan) -> dict[str, Input[Any]]:
         return {
@@ -210,11 +210,11 @@ def source_name(spec: SourceSpec) -> str:
 
 def usual_source(jail: Jail, config: Config) -> SourceSpec | None:
     """The one that a daemon started now would pick. It opens no source."""
-    return next(filter(partial(_is_present, config), jail.usual_sources), None)
+    return best_of(jail.usual_sources, partial(_presence, config))
 
 
-def _is_present(config: Config, spec: SourceSpec) -> bool:
-    return _KINDS[type(spec)].is_present(spec, config)
+def _presence(config: Config, spec: SourceSpec) -> Presence:
+    return _KINDS[type(spec)].presence(spec, config)
 
 
 def _with_one_journal(specs: Iterable[SourceSpec]) -> list[SourceSpec]:

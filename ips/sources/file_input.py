@@ -9,6 +9,7 @@ from ips.sources.files.content import has_writer, open_log
 from ips.sources.files.search import match_glob
 from ips.sources.inputs import Demand, Input, Surroundings
 from ips.sources.specs import FileSpec
+from ips.sources.usual import Presence
 
 _ABANDONED_SECONDS = 2 * 86400
 
@@ -25,9 +26,11 @@ class FileInput(Input[FileSpec]):
         return f"file:{spec.glob}"
 
     @staticmethod
-    def is_present(spec: FileSpec, config: Config) -> bool:
-        """An auth.log may be left over from a syslog daemon that has since been removed."""
-        return any(_is_in_use(path, status) for path, status in match_glob(spec.glob).files)
+    def presence(spec: FileSpec, config: Config) -> Presence:
+        files = match_glob(spec.glob).files
+        if any(_is_in_use(path, status) for path, status in files):
+            return Presence.IN_USE
+        return Presence.ABANDONED if files else Presence.ABSENT
 
     def commit(self, demand: Demand[FileSpec]) -> None:
         super().commit(demand)

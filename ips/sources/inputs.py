@@ -12,6 +12,7 @@ from ips.config.model import Config
 from ips.engine.source import Source
 from ips.errors import IpsError
 from ips.sources.files.follower import FileFollower
+from ips.sources.usual import Presence
 
 Spec = TypeVar("Spec")
 
@@ -47,9 +48,9 @@ class Input(ABC, Generic[Spec]):
         """As in `status` and the metrics. Specs with one name share one input."""
 
     @staticmethod
-    def is_present(spec: Spec, config: Config) -> bool:
+    def presence(spec: Spec, config: Config) -> Presence:
         """Whether this host logs there, so that a built-in jail may pick it."""
-        return True
+        return Presence.IN_USE
 
     def commit(self, demand: Demand[Spec]) -> None:
         """A config that uses this input is now in force."""

@@ -12,6 +12,7 @@ from ips.errors import IpsError
 from ips.sources.inputs import Demand, SingleInput, Surroundings
 from ips.sources.journal_matches import Group, with_suppression_notes, with_user_ids
 from ips.sources.specs import JournalSpec
+from ips.sources.usual import Presence
 
 _log = logging.getLogger(__name__)
 
@@ -31,8 +32,9 @@ class JournalInput(SingleInput[JournalSpec]):
         return "journal:" + " + ".join(" ".join(group) for group in spec.groups)
 
     @staticmethod
-    def is_present(spec: JournalSpec, config: Config) -> bool:
-        return os.path.exists(_JOURNALD_SOCKET) and _obstacle(spec) is None
+    def presence(spec: JournalSpec, config: Config) -> Presence:
+        is_running = os.path.exists(_JOURNALD_SOCKET)
+        return Presence.IN_USE if is_running and not _obstacle(spec) else Presence.ABSENT
 
     def open(self) -> JournalSource:
         if obstacle := _obstacle(self.demand.spec):

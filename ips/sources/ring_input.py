@@ -8,6 +8,7 @@ from ips.errors import IpsError
 from ips.sources.inputs import Demand, SingleInput
 from ips.sources.rings import create_ring, ring_path, size_warning
 from ips.sources.specs import RingSpec
+from ips.sources.usual import Presence
 
 _log = logging.getLogger(__name__)
 
@@ -22,15 +23,15 @@ class RingInput(SingleInput[RingSpec]):
         return f"ring:{spec.name}"
 
     @staticmethod
-    def is_present(spec: RingSpec, config: Config) -> bool:
-        return spec.name in config.rings
+    def presence(spec: RingSpec, config: Config) -> Presence:
+        return Presence.IN_USE if spec.name in config.rings else Presence.ABSENT
 
     def open(self) -> RingSource:
         name, dry_run = self.demand.spec.name, self.surroundings.dry_run
         path = ring_path(self.demand.config.locations.runtime_dir, name)
         if not (dry_run and path.exists()):
             self._create()
-        self._ring = RingSource(name, path, observing=dry_run)
+        self._ring = RingSource(self.name, path, observing=dry_run)
         return self._ring
 
     def is_broken(self) -> bool:

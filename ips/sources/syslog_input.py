@@ -14,6 +14,7 @@ from ips.engine.syslog_source import SyslogSource
 from ips.errors import IpsError
 from ips.sources.inputs import Demand, SingleInput
 from ips.sources.specs import SyslogSpec
+from ips.sources.usual import Presence
 
 
 class SyslogInput(SingleInput[SyslogSpec]):
@@ -26,15 +27,15 @@ class SyslogInput(SingleInput[SyslogSpec]):
         return f"syslog:{spec.path}"
 
     @staticmethod
-    def is_present(spec: SyslogSpec, config: Config) -> bool:
+    def presence(spec: SyslogSpec, config: Config) -> Presence:
         """Nothing writes to a socket of ours without being told to."""
-        return False
+        return Presence.ABSENT
 
     def open(self) -> SyslogSource:
         spec = self.demand.spec
         # Trying again could catch the real daemon in a restart, and take its socket for good.
         if self.surroundings.dry_run and self._has_tried:
-            raise IpsError("a dry run reads it only if it was free at the start")
+            raise IpsError(self._problem or "it is no longer this dry run's socket")
         self._has_tried = True
         owner = _owner_of(spec)
         Path(spec.path).parent.mkdir(mode=0o755, parents=True, exist_ok=True)

@@ -18,7 +18,8 @@ class Journald:
         lab.write("/etc/systemd/journald.conf", "\n".join([*lines, *settings, ""]))
         lab.path("/dev/log").unlink(missing_ok=True)
         lab.path("/dev/log").symlink_to("/run/systemd/journal/dev-log")
-        self.process = host.spawn("/usr/lib/systemd/systemd-journald")
+        # It looks a sender's _COMM up in /proc, so it must get there before the sender exits.
+        self.process = host.spawn("nice", "-n", "-20", "/usr/lib/systemd/systemd-journald")
         self.process.wait_until(lambda: "Journal started" in self.text())
 
     def text(self, *matches):
