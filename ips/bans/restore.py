@@ -6,9 +6,10 @@ firewall, so the table gets both. What the store knows to be lifted is lifted in
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ips.bans.database import Damaged
+from ips.bans.database import FAULTS, Damaged
 from ips.bans.store import Store
 from ips.engine.ban_records import EventKind, renumber_jails
 from ips.engine.bans import BanTable, Mode, Outcome, now_ns
@@ -53,8 +54,11 @@ def _jail_id(table: BanTable, name: str, ports: tuple[PortRange, ...]) -> int:
 def remember_past(table: BanTable, store: Store) -> None:
     policies = table.policies()
     escalations = {name: each.escalation for name, each in policies.items() if each.escalation}
+    if not escalations:
+        return
     across_jails = any(escalation.across_jails for escalation in escalations.values())
-    if escalations:
+    # Damage shows again while restoring, which first saves what it can.
+    with suppress(*FAULTS):
         counted = policies if across_jails else escalations
         for bans in store.past({name: table.jail_id(name) for name in counted}):
             table.remember(bans)

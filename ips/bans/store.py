@@ -14,7 +14,7 @@ from typing import Any
 
 from ips.addresses import Network
 from ips.bans import clock
-from ips.bans.database import Damaged, transaction
+from ips.bans.database import Damaged, is_damage, transaction
 from ips.bans.model import StoredBan, Unban
 from ips.engine import ban_rows
 from ips.engine.ban_records import EVENT, Ban, EventBatch, EventKind, split_evidence
@@ -275,19 +275,27 @@ class Store:
         query = f"""SELECT group_concat(hex(client), ''), group_concat(jail, char(10)),
             group_concat(origin, char(10)), group_concat(repeats), group_concat({times[0]}),
             group_concat({times[1]}) FROM bans WHERE id >= ? AND id < ? AND {condition}"""
-        with _reading_rows():
-            for span in self.spans(_ROWS_PER_CHUNK):
-                clients, jail_names, hosts, repeats, since, expires = self._connection.execute(
-                    query, (span.start, span.stop, *parameters)
-                ).fetchone()
-                if clients:
-                    yield ban_rows.pack_columns(
-                        bytes.fromhex(clients),
-                        map(jails.__getitem__, jail_names.split("\n")),
-                        map(origins.__getitem__, (hosts or "").split("\n")),
-                        (repeats, since, expires),
-                        self._offset_ns,
-                    )
+        damage = None
+        for span in self.spans(_ROWS_PER_CHUNK):
+            try:
+                with _reading_rows():
+                    clients, jail_names, hosts, repeats, since, expires = self._connection.execute(
+                        query, (span.start, span.stop, *parameters)
+                    ).fetchone()
+                    if clients:
+                        yield ban_rows.pack_columns(
+                            bytes.fromhex(clients),
+                            map(jails.__getitem__, jail_names.split("\n")),
+                            map(origins.__getitem__, (hosts or "").split("\n")),
+                            (repeats, since, expires),
+                            self._offset_ns,
+                        )
+            except (sqlite3.Error, Damaged) as error:
+                if not is_damage(error):
+                    raise
+                damage = error  # raised once the sound spans are saved
+        if damage:
+            raise damage
 
 
 def _marks(values: Collection[Any]) -> str:

@@ -23,6 +23,7 @@ _KIND_OFFSET = ffi.offsetof("struct ips_ban_event", "kind")
 _LINES_OFFSET = ffi.offsetof("struct ips_ban_event", "evidence_lines")
 _CHUNK_BYTES = 8192 * BAN.size
 _JAIL_OFFSET = ffi.offsetof("struct ips_ban", "jail")
+_ORIGIN_OFFSET = ffi.offsetof("struct ips_ban", "origin")
 _LINE_LENGTH = struct.Struct("<H")
 
 
@@ -176,11 +177,12 @@ class EventBatch:
         packed = b"".join([self.packed[at : at + EVENT.size] for at in starts])
         return EventBatch(packed, b"", self.names)
 
-    def select(self, kinds: Collection[EventKind]) -> dict[str, list[int]]:
-        """The indexes of those events, by jail."""
+    def select(self, kinds: Collection[EventKind], own: bool = False) -> dict[str, list[int]]:
+        """The indexes of those events, by jail. `own` leaves out the bans of other hosts."""
         by_id: dict[int, list[int]] = {}
-        for index, (kind, jail) in enumerate(zip(self.kinds(), self._jail_ids(), strict=True)):
-            if kind in kinds:
+        columns = zip(self.kinds(), self._ids(_JAIL_OFFSET), self._ids(_ORIGIN_OFFSET), strict=True)
+        for index, (kind, jail, origin) in enumerate(columns):
+            if kind in kinds and not (own and origin):
                 by_id.setdefault(jail, []).append(index)
         return {self.names.jails[jail]: indexes for jail, indexes in by_id.items()}
 
@@ -189,7 +191,7 @@ class EventBatch:
 
     def lines(self) -> list[str]:
         """For the daemon's log: `[jail] Ban ADDRESS` and `[jail] Unban ADDRESS`."""
-        jails = self._jail_ids()
+        jails = self._ids(_JAIL_OFFSET)
         tags = {jail: f"[{self.names.jails[jail]}]" for jail in set(jails)}
         verbs: dict[int, str] = {EventKind.BANNED: "Ban"}
         verbs.update(dict.fromkeys(UNBANS, "Unban"))
@@ -200,5 +202,5 @@ class EventBatch:
             if kind in verbs
         ]
 
-    def _jail_ids(self) -> list[int]:
-        return memoryview(self.packed).cast("H")[_JAIL_OFFSET // 2 :: EVENT.size // 2].tolist()
+    def _ids(self, offset: int) -> list[int]:
+        return memoryview(self.packed).cast("H")[offset // 2 :: EVENT.size // 2].tolist()
