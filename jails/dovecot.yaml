@@ -4,7 +4,7 @@ program: [dovecot]
 # The user name comes before the address, so the last `rip` is the peer. The lines that
 # auth_verbose adds are left out, since they report the same attempts.
 failregex:
-  - '^[a-z0-9]++-login: (?:Info: )?(?:Disconnected|Aborted login|Login aborted)(?>.*?\(auth failed, )\d++ attempts(?>.* rip=)<HOST>(?:, |$)'
+  - '^[a-z0-9]++-login: (?:Info: )?(?:Disconnected|Aborted login|Login aborted)(?>.*?\(auth failed, )\d++ attempts(?>.* rip=)<HOST>(?:, | *+$)'
 
 usual_sources:
   - file: /var/log/dovecot-info.log

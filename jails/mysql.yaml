@@ -6,7 +6,7 @@ program: [mysqld*, mariadbd*]
 
 # The user name comes before the address, so the last one is the peer.
 failregex:
-  - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''.*''@''<HOST>'' \(using password: (?:YES|NO)\)$'
+  - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''.*''@''<HOST>'' \(using password: (?:YES|NO)\) *+$'
 
 usual_sources:
   - file: /var/log/mysql/error.log

@@ -11,7 +11,7 @@ failregex:
   # '%m [%p] %h '
   - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? <HOST>(?:\(\d++\))? FATAL:  \w++ authentication failed for user "(?![^@]*+@.*:  )'
   # '%m [%p] %h %u@%d ': the user in the prefix must be the one in the message.
-  - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? <HOST>(?:\(\d++\))? (?P<user>[^:]{0,63})@[^:@]{0,63} FATAL:  \w++ authentication failed for user "(?P=user)"$'
+  - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? <HOST>(?:\(\d++\))? (?P<user>[^:]{0,63})@[^:@]{0,63} FATAL:  \w++ authentication failed for user "(?P=user)" *+$'
   # Any prefix: the line must have one severity.
   - '^(?:[A-Z]{2,5} )?\[(?>.*?:  )(?<= FATAL:  )(?:no pg_hba\.conf entry for|pg_hba\.conf rejects connection for) host "<HOST>", user "(?![^@]*+@.*:  )'
 

@@ -4,16 +4,16 @@ program: [sshd, sshd-session, sshd-auth]
 # The client writes the user name, which comes before the address, so the last address is the peer.
 # pam_unix's lines are left out: they repeat sshd's own, and appear for directory users who log in.
 failregex:
-  - '^Failed password for .* from <HOST> port (?<connection>\d++) ssh2$'
-  - pattern: '^Invalid user .* from <HOST>(?: port (?<connection>\d++))?$'
+  - '^Failed password for .* from <HOST> port (?<connection>\d++) ssh2 *+$'
+  - pattern: '^Invalid user .* from <HOST>(?: port (?<connection>\d++))? *+$'
     role: first
 
   # sshd cuts a line at 500 bytes (about 1,020 on stderr). Here a name that escapes have lengthened
   # can reach the cut and pose as the end, so such a line is left out. `Invalid user` has counted.
-  - pattern: '^(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user (?!(?=.{350,1000}$)[^\\]*+\\).* <HOST> port (?<connection>\d++) \[preauth\]$'
+  - pattern: '^(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user (?!(?=.{350,1000}$)[^\\]*+\\).* <HOST> port (?<connection>\d++) \[preauth\] *+$'
     role: last
 
-  - pattern: '^(?:error: )?maximum authentication attempts exceeded for .* from <HOST> port (?<connection>\d++) ssh2(?: \[preauth\])?$'
+  - pattern: '^(?:error: )?maximum authentication attempts exceeded for .* from <HOST> port (?<connection>\d++) ssh2(?: \[preauth\])? *+$'
     role: once
 
   # The reason after the address may quote the client too. sshd ends a name at its first colon.
@@ -21,10 +21,10 @@ failregex:
     role: last
 
   # For a known user, the first wrong answers to keyboard-interactive leave only PAM's line.
-  - '^Failed keyboard-interactive(?:/\w++)? for .* from <HOST> port (?<connection>\d++) ssh2$'
-  - pattern: '^(?:error: )?PAM: Authentication failure for illegal user .* from <HOST>$'
+  - '^Failed keyboard-interactive(?:/\w++)? for .* from <HOST> port (?<connection>\d++) ssh2 *+$'
+  - pattern: '^(?:error: )?PAM: Authentication failure for illegal user .* from <HOST> *+$'
     role: once
-  - pattern: '^(?:error: )?PAM: Authentication failure for .* from <HOST>$'
+  - pattern: '^(?:error: )?PAM: Authentication failure for .* from <HOST> *+$'
     role: first
 
   # A certificate's ID follows the address, so the line must offer only one.

@@ -7,8 +7,8 @@ program: [vaultwarden]
 # Nothing that the client wrote comes before the address.
 failregex:
   - '^(?:\[[\w:]++\]\[ERROR\] )?Username or password is incorrect\. Try again\. IP: <HOST>\. Username: '
-  - '^(?:\[[\w:]++\]\[ERROR\] )?Invalid admin token\. IP: <HOST>$'
-  - '^(?:\[[\w:]++\]\[ERROR\] )?Invalid TOTP code! Server time: [\d :-]++UTC IP: <HOST>$'
+  - '^(?:\[[\w:]++\]\[ERROR\] )?Invalid admin token\. IP: <HOST> *+$'
+  - '^(?:\[[\w:]++\]\[ERROR\] )?Invalid TOTP code! Server time: [\d :-]++UTC IP: <HOST> *+$'
 
 usual_sources:
   - file: /var/log/vaultwarden/vaultwarden.log

@@ -4,7 +4,7 @@ program: [vsftpd]
 # The user name comes before the address, so the last one is the peer. Other lines end in a path,
 # a command or an anonymous password, which may imitate a failure: a line with one is not believed.
 failregex:
-  - '^(?!.*(?:(?<!FAIL LOGIN): Client "[^"]*+", "|", anon password "))(?:.*\] )?FAIL LOGIN: Client "<HOST>"(?:, "[^"]*+")?$'
+  - '^(?!.*(?:(?<!FAIL LOGIN): Client "[^"]*+", "|", anon password "))(?:.*\] )?FAIL LOGIN: Client "<HOST>"(?:, "[^"]*+")? *+$'
 
 usual_sources:
   - file: /var/log/vsftpd.log

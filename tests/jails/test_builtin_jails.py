@@ -69,6 +69,7 @@ def test_log_reads_the_same_however_it_was_saved(name):
     offenders = [offender for sample in samples for offender in sample.offenders]
     assert blamed(name, ["\ufeff" + lines[0], *lines[1:]]) == offenders
     assert blamed(name, [line + "\r" for line in lines]) == offenders
+    assert blamed(name, [line + "  " for line in lines]) == offenders
     assert blamed(name, ["\n" + "\0" * 100_000 + line for line in lines]) == offenders
     latin_1 = [
         re.sub(r"(?<!:)\b(admin|root|info)\b(?! token|: )", "\udce9", line) for line in lines

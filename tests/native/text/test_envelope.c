@@ -68,6 +68,7 @@ static const struct row {
      "message repeated 0 times: [ x]", 1},
     {CLASSIC " h a: message repeated 2 times: [ x] y", CLASSIC, "a", "",
      "message repeated 2 times: [ x] y", 1},
+    {"<38>a[1]: message repeated 3 times: [ x]  ", "", "a", "1", "x", 3},
     {"message repeated 5 times: [ text]", "", "", "", NULL, 1},
 
     /* Services' own logs */

@@ -212,10 +212,11 @@ IPS_INLINE void take_repetition(struct ips_cursor *cursor, struct ips_envelope *
         count = count * 10 + *rest.at - '0';
         count = count < REPEAT_MAX ? count : REPEAT_MAX;
     }
-    if (count == 0 || !ips_cursor_take(&rest, " times: [") || rest.end[-1] != ']')
+    if (count == 0 || !ips_cursor_take(&rest, " times: ["))
         return;
-    rest.end--;
-    if (ips_cursor_left(&rest) == REPEAT_CUT_BYTES)
+    while (rest.end[-1] == ' ') /* the opening bracket stops this */
+        rest.end--;
+    if (*--rest.end != ']' || ips_cursor_left(&rest) == REPEAT_CUT_BYTES)
         return;
     ips_cursor_take(&rest, " ");
     envelope->count = count;
