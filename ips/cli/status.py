@@ -21,6 +21,7 @@ _WATCH_INTERVAL_S = 1
 _TOP_OFFENDERS = 10
 
 _HOME, _CLEAR_LINE_END, _CLEAR_BELOW = "\x1b[H", "\x1b[K", "\x1b[J"
+_WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
 
 
 @click.command()
@@ -86,4 +87,4 @@ def _draw(lines: list[str]) -> None:
     # Writing over the last frame, where clearing first would flicker.
     visible = lines[: shutil.get_terminal_size().lines - 1]
     frame = "".join(f"{line}{_CLEAR_LINE_END}\n" for line in visible)
-    click.echo(_HOME + frame + _CLEAR_BELOW, nl=False)
+    click.echo(_HOME + _WRAP_OFF + frame + _WRAP_ON + _CLEAR_BELOW, nl=False)

@@ -6,7 +6,7 @@ Everything here blocks. What changes the daemon is called from one thread; any t
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from ips.daemon.restart_keys import keys_needing_restart
 from ips.engine.engine import Engine
 from ips.engine.matcher import check_filter
 from ips.errors import IpsError
+from ips.firewall.offline import list_bans
 from ips.host.interfaces import Topology, read_topology
 from ips.host.protected import protections
 from ips.host.resolvers import read_resolvers
@@ -86,6 +87,11 @@ class Daemon:
             self._feed_jails(config)
             started = True
             self._parts = parts.pop_all()
+        if not self.dry_run and not self.enforcement and _has_leftover_bans(config):
+            self._failures["start"] = (
+                'with no "interfaces" this daemon has no firewall, but an earlier one\'s bans are '
+                "still enforced: stop it, and run `ips detach`"
+            )
         self._log_warnings(checked.remarks)
         del self._checked
 
@@ -219,3 +225,9 @@ class Daemon:
 
     def _allowed(self) -> list[Network]:
         return [entry.network for entry in self.allowlist]
+
+
+def _has_leftover_bans(config: Config) -> bool:
+    with suppress(IpsError):  # a daemon that only detects needs no privileges
+        return any(list_bans(config.locations.pin_dir))
+    return False

@@ -60,5 +60,11 @@ def test_completion_script_is_valid_bash():
 
 
 def test_rough_figures():
-    assert [*map(rough_duration, (-1, 59.6, 598, 3605, 93_784))] == "0s 1m 9m58s 1h 1d2h".split()
+    assert [*map(rough_duration, (-1, 59.6, 598, 3605, 93_784))] == [
+        "0s",
+        "1m",
+        "9m58s",
+        "1h",
+        "1d2h",
+    ]
     assert [*map(rough_size, (0, 1536, 5 << 30))] == ["0 B", "1.5 KiB", "5.0 GiB"]
