@@ -172,11 +172,10 @@ static __always_inline uint32_t linear_length(const struct xdp_md *context)
 __noinline int log_packet(struct xdp_md *context, uint32_t verdict, uint32_t jail,
                           uint32_t has_ethernet)
 {
-    const struct ips_xdp_monitor *wanted = element_at(&monitor, 0);
     struct ips_xdp_counters *cpu = element_at(&counters, 0);
     void *ring = element_at(&monitor_ring, 0);
 
-    if (!wanted || !cpu || !ring || !is_ahead(wanted->lease_ends_ns))
+    if (!cpu || !ring)
         return 0;
     cpu->monitor_seen++;
     struct ips_xdp_packet *record = bpf_ringbuf_reserve(ring, sizeof *record, 0);

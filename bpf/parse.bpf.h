@@ -22,7 +22,7 @@
 
 /* A service is the protocol in the upper half and the destination port in the lower, or: */
 #define SERVICE_NONE 0
-#define SERVICE_HIDDEN 1 /* behind more extension headers than any honest sender uses */
+#define SERVICE_HIDDEN 1 /* behind a longer chain of extension headers than honest senders use */
 
 struct packet {
     uint64_t high, low; /* the source as it lies in memory, IPv4 as ::ffff:a.b.c.d */
@@ -72,8 +72,12 @@ static __always_inline bool parse_ipv6(void *at, void *end, struct packet *packe
     for (int i = 0; i <= MAX_EXTENSION_HEADERS; i++) {
         uint32_t length;
 
-        if ((void *)(next + 4) > end)
+        if (protocol == IPPROTO_NONE)
             return true;
+        if ((void *)(next + 4) > end) {
+            packet->service = i ? SERVICE_HIDDEN : SERVICE_NONE;
+            return true;
+        }
         if (protocol == IPPROTO_HOPOPTS || protocol == IPPROTO_ROUTING ||
             protocol == IPPROTO_DSTOPTS) {
             length = (next[1] + 1) * 8;

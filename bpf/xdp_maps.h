@@ -56,11 +56,8 @@ enum ips_xdp_verdict {
     IPS_XDP_BLOCKLISTED,
 };
 
-/* A listener renews its lease, so one that is killed soon costs nothing. */
 struct ips_xdp_monitor {
     uint32_t verdicts; /* a bit for each verdict to log */
-    uint32_t unused;
-    int64_t lease_ends_ns;
 };
 
 #define IPS_XDP_SNAP_BYTES 256

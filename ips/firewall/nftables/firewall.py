@@ -18,7 +18,7 @@ class NftablesFirewall(Firewall):
     def __init__(self, settings: FirewallSettings, interfaces: list[Interface]) -> None:
         super().__init__(settings)
         self._interfaces: list[str] = []
-        self._rebuilding = self._closed = False
+        self._rebuilding = self._damaged = self._rebuilt = self._closed = False
         with explained():
             self._table = Table(settings.pin_dir)
             self.handle = NftablesHandle(open_socket(), self._table.name, settings.max_bans, self)
@@ -47,13 +47,10 @@ class NftablesFirewall(Firewall):
 
     def repair(self) -> str | None:
         with self.handle.lock, explained():
-            if self._closed or (self._table.is_whole() and not self._rebuilding):
-                return None
-            self._rebuilding = True  # a failure half-way is tried again
-            self._table.create()
-            self.handle.rewrite()
-            self._table.write_interfaces(self._interfaces)
-            self._rebuilding = False
+            self._rebuild_if_flushed()
+            rebuilt, self._rebuilt = self._rebuilt, False
+        if not rebuilt:
+            return None
         return (
             f"the nftables table `inet {self._table.name}` was flushed by something else, and is "
             f"back with its {self.handle.count()} bans"
@@ -69,12 +66,12 @@ class NftablesFirewall(Firewall):
             self.close()
 
     def write_jail(self, slot: int, jail: KernelJail) -> None:
-        self._repair_first()
+        self._rebuild_if_flushed()
         self.handle.name_jail(slot, jail.name)
         self._table.write_jail(jail)
 
     def write_list(self, name: ListName, ranges: Ranges) -> None:
-        self._repair_first()
+        self._rebuild_if_flushed()
         self._table.write_list(name, ranges)
 
     def _start(self, interfaces: list[Interface]) -> None:
@@ -96,11 +93,19 @@ class NftablesFirewall(Firewall):
     def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         names = sorted({interface.name for interface in interfaces})
         with explained():
-            self._repair_first()
+            self._rebuild_if_flushed()
             self._table.write_interfaces(names)
         self._interfaces = names
 
-    def _repair_first(self) -> None:
-        """Reloading the host's firewall and then this daemon is a natural order."""
-        if not self._rebuilding:
-            self.repair()
+    def _rebuild_if_flushed(self) -> None:
+        """Also runs before every write: people reload the host's firewall, and then this daemon."""
+        if self._closed or self._rebuilding or (self._table.is_whole() and not self._damaged):
+            return
+        self._rebuilding = self._damaged = True
+        try:
+            self._table.create()
+            self.handle.rewrite()
+            self._table.write_interfaces(self._interfaces)
+        finally:
+            self._rebuilding = False
+        self._damaged, self._rebuilt = False, True

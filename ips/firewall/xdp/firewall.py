@@ -10,6 +10,7 @@ from ips.firewall.backend import Firewall, check_room
 from ips.firewall.interfaces import Interface
 from ips.firewall.model import FirewallSettings, FirewallStatus, NoPrivileges, Unavailable
 from ips.firewall.xdp.links import Links
+from ips.firewall.xdp.listener import clear_after_dead_listener
 from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins
 
 OLDEST_KERNEL = (5, 11)
@@ -58,6 +59,11 @@ class XdpFirewall(Firewall):
             bytes_dropped=counters.dropped_bytes,
             memory_bytes=self.maps.memory_bytes(),
         )
+
+    def repair(self) -> str | None:
+        with self._pins.explained():
+            clear_after_dead_listener(self._pins, self.maps)
+        return None
 
     def close(self) -> None:
         self._pins.release()

@@ -47,15 +47,9 @@ class Pins:
 
     def lock(self) -> None:
         with self.explained():
-            descriptor = os.open(self.folder, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(descriptor)
-            raise IpsError(
-                f"a running daemon holds {self.folder}: stop it, or use its config file"
-            ) from None
-        self._lock = descriptor
+            self._lock = try_lock(self.folder)
+        if self._lock is None:
+            raise IpsError(f"a running daemon holds {self.folder}: stop it, or use its config file")
 
     def release(self) -> None:
         for path in self._made:
@@ -135,6 +129,17 @@ class Pins:
                 f"the maps in {self.folder} have format {found}, and this release reads {FORMAT}: "
                 "run the release that made them, or `ips detach` (stored bans return at the start)"
             )
+
+
+def try_lock(folder: Path) -> int | None:
+    """A descriptor that holds the lock. A BPF file system has no plain files to lock."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor
 
 
 def remove_link(path: Path) -> None:

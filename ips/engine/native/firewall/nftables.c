@@ -196,8 +196,9 @@ static int write_set(struct nftables *nftables, const struct ips_change *changes
         put_elements(transaction, NFT_MSG_NEWSETELEM, set, changes, count, true);
         if (!(error = ips_nft_commit(transaction)))
             break;
+        /* If the table is gone, the ledger keeps the change until the daemon has put it back. */
         if (error == ENOENT && create_set(nftables, set, ban) == ENOENT)
-            return changes->kind == IPS_CHANGE_REMOVE ? 0 : ENOENT; /* the table is gone */
+            return 0;
     }
     return error;
 }
