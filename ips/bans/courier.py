@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 
 from ips.bans.writer import StoreWriter
-from ips.engine.ban_records import EventBatch
+from ips.engine.ban_records import EventBatch, EventKind
 from ips.engine.bans import NO_TIME_NS, BanTable, now_ns
 
 logger = logging.getLogger("ips.bans")
@@ -29,7 +29,7 @@ class Courier:
         self._table = table
         self._writer = writer
         self._each_turn = each_turn
-        self._swept_ns = NO_TIME_NS
+        self._swept_ns = self._saved_ns = self._announced_ns = NO_TIME_NS
         self._stop = -1
         self._thread = threading.Thread(target=self._run, name="ban-events", daemon=True)
 
@@ -41,11 +41,15 @@ class Courier:
         with self.lock:
             swept_ns = self._swept_ns
             batch = self._table.take_events()
-            if not batch and not batch.shed:
-                return batch
-            if self._writer:
+            news = bool(batch or batch.shed)
+            # A worker can end an expired ban ahead of the sweep. The store must learn of the sweep
+            # that follows, or a restart would announce that end again.
+            if self._writer and (news or self._saved_ns < min(swept_ns, self._announced_ns)):
                 self._writer.add(batch, swept_ns)
-            for subscriber in self.subscribers:
+                self._saved_ns = swept_ns
+            if EventKind.EXPIRED in batch.kinds():
+                self._announced_ns = now_ns()
+            for subscriber in self.subscribers if news else ():
                 try:
                     subscriber(batch)
                 except Exception:
@@ -57,7 +61,14 @@ class Courier:
             os.eventfd_write(self._stop, 1)
             self._thread.join()
             os.close(self._stop)
+            self._sweep(now_ns())
             self.deliver()
+
+    def _sweep(self, now: int) -> bool:
+        """Returns whether it got to the end."""
+        if finished := self._table.sweep(now, _SWEEP_BANS) < _SWEEP_BANS:
+            self._swept_ns = now
+        return finished
 
     def _run(self) -> None:
         pause, wait = select.poll(), select.poll()
@@ -67,8 +78,8 @@ class Courier:
         next_sweep_ns = 0
         while True:
             now = now_ns()
-            if now >= next_sweep_ns and self._table.sweep(now, _SWEEP_BANS) < _SWEEP_BANS:
-                self._swept_ns, next_sweep_ns = now, now + _SWEEP_INTERVAL_NS
+            if now >= next_sweep_ns and self._sweep(now):
+                next_sweep_ns = now + _SWEEP_INTERVAL_NS
             delivered = self.deliver()
             self._each_turn()
             if pause.poll(_PAUSE_MS if delivered else 0):

@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import pytest
+from ips.engine._native import ffi
+
+from ips.addresses import parse_network
+from ips.engine import ban_records
+from ips.engine.ban_records import UNBANS, Ban, EventKind
+from ips.engine.bans import BanTable, Mode, now_ns
+from ips.errors import IpsError
+from ips.jails.model import BanPolicy
+from tests.bans.harness import remote_bans
+from tests.needs import ROOT
+
+
+def table_with(*clients):
+    table = BanTable(100)
+    bans = [Ban(parse_network(client), "web", now_ns(), None) for client in clients]
+    table.put(table.pack(bans), Mode.REPLACE)
+    return table
+
+
+def test_threads_do_not_race():
+    program = "build/tests/native/bans/threads-tsan"
+    make = ["make", "-s", "-f", "native.mk", f"PYTHON={sys.executable}", program]
+    subprocess.run(make, cwd=ROOT, check=True)
+    # ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
+    run = subprocess.run(["setarch", "-R", ROOT / program], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+
+
+def test_packed_layouts_are_the_engines():
+    values = {"jail": 1, "origin": 2, "repeats": 3, "since_ns": 4, "expires_ns": 5}
+    rest = {"time_ns": 6, "failures": 7, "evidence_offset": 8, "evidence_bytes": 9}
+    event = ffi.new("struct ips_ban_event *", {"ban": values, **rest})
+    event.evidence_lines, event.kind = 10, 11
+    assert ban_records.EVENT.unpack(ffi.buffer(event)) == (bytes(17), *range(1, 12))
+    assert ban_records.BAN.size == ffi.sizeof("struct ips_ban")
+
+
+def test_covering_gives_narrowest_first_and_keeps_the_families_apart():
+    table = table_with("::/0", "10.0.0.0/8", "10.1.2.3", "10.1.2.4", "10.1.0.0/16")
+    found = table.covering(parse_network("10.1.2.3"), now_ns())
+    assert [str(ban.client) for ban in found] == ["10.1.2.3/32", "10.1.0.0/16", "10.0.0.0/8"]
+
+
+def test_client_in_many_jails_is_found_and_lifted_whole():
+    table, client = BanTable(2000), parse_network("10.1.2.3")
+    table.put(table.pack(Ban(client, f"jail{n}", 0, None) for n in range(1500)), Mode.EXTEND)
+    assert len(table.covering(client, 1)) == 1500
+    assert table.lift_within([client], EventKind.LIFTED) == (1500, 0)
+
+
+def test_allowlist_lifts_what_it_covers_wholly_and_leaves_wider_bans():
+    table = table_with("10.0.0.0/8", "10.1.2.3", "10.1.2.0/24", "10.2.0.1")
+    table.set_allowlist([parse_network("10.1.2.0/25"), parse_network("10.1.2.128/25")])
+    left = {row.address for chunk in table.chunks() for row in chunk.rows()}
+    assert left == {"10.0.0.0/8", "10.2.0.1"}
+
+
+def test_listing_gives_each_lasting_ban_once_while_the_table_changes():
+    table = BanTable(100_000, events=False)
+    lasting = table.pack(remote_bans(10_000))
+    table.put(lasting, Mode.EXTEND)
+    listed = []
+    for number, chunk in enumerate(table.chunks()):
+        listed += [row.address for row in chunk.rows() if row.address.startswith("198.")]
+        table.put(table.pack(remote_bans(3000, f"10.{number}.0.0")), Mode.EXTEND)
+        table.put(lasting, Mode.REPLACE)
+    assert len(listed) == len(set(listed)) == 10_000
+
+
+def test_log_lines_and_selection_leave_out_a_replacement():
+    table = table_with("2001:db8:1:2::/64", "10.0.0.1", "10.0.0.1")
+    table.put(table.pack(remote_bans(1)), Mode.EXTEND)
+    table.lift_within([parse_network("10.0.0.1")], EventKind.LIFTED)
+    batch = table.take_events()
+    assert batch.lines() == [
+        "[web] Ban 2001:db8:1:2::/64",
+        "[web] Ban 10.0.0.1",
+        "[web] Ban 10.0.0.1",
+        "[web] Ban 198.18.0.1",
+        "[web] Unban 10.0.0.1",
+    ]
+    assert batch.line_count() == 5
+    assert batch.select(UNBANS) == {"web": [5]}
+    assert batch.select([EventKind.BANNED], own=True) == {"web": [0, 1, 3]}
+
+
+def test_name_that_would_break_a_log_line_is_refused():
+    with pytest.raises(IpsError, match="printable"):
+        BanTable(1).define_jail("a\nb", BanPolicy())
+    with pytest.raises(IpsError, match="printable"):
+        BanTable(1).origin_id("a\x1b[0m")
