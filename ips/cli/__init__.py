@@ -49,7 +49,8 @@ class _Commands(click.Group):
         # Caught here, since click would print "Aborted!" and exit 1, which means "refused".
         try:
             result = super().invoke(ctx)
-            sys.stdout.flush()
+            if sys.stdout:
+                sys.stdout.flush()
         except KeyboardInterrupt:
             _die_of(signal.SIGINT)
         except BrokenPipeError:

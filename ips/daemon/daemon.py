@@ -62,6 +62,9 @@ class Daemon:
         """If it fails, nothing has changed. The caller holds the folders' locks."""
         config, checked = self.config, self._checked
         with ExitStack() as parts:
+            self.sources = SourceCatalog(config, dry_run=self.dry_run)  # opens nothing yet
+            parts.callback(self.sources.close)
+
             firewall, started = None, False
             if not self.dry_run and config.interfaces != ():
                 self.enforcement = Enforcement(config, checked.topology, checked.blocklists)
@@ -80,8 +83,6 @@ class Daemon:
             if firewall:
                 firewall.set_blocklist(checked.blocklists.content)
 
-            self.sources = SourceCatalog(config, dry_run=self.dry_run)
-            parts.callback(self.sources.close)
             self.engine = Engine(self.bans.table, config.workers, config.tracker_bytes)
             parts.callback(self.engine.close)
             self._feed_jails(config)

@@ -36,7 +36,7 @@ def _exists(interface: str) -> bool:
 class Enforcement:
     def __init__(self, config: Config, topology: Topology, blocklists: LoadedBlocklists) -> None:
         self._config = config
-        self._wanted: tuple[str, ...] = ()
+        self._routed_indexes: set[int] = set()
         self._wanted = self._choose(config, topology)
         self._interface_warnings: list[str] = []
         self.blocklists = blocklists
@@ -108,8 +108,9 @@ class Enforcement:
     def _choose(self, config: Config, topology: Topology) -> tuple[str, ...]:
         if config.interfaces is not None:
             return config.interfaces
-        # One that has lost its default route is kept: a native attach can itself take the link
-        # down, and the route with it.
-        earlier = self._wanted if self._config.interfaces is None else ()
-        kept = (name for name in earlier if name in topology.interfaces)
-        return tuple(sorted({*kept, *topology.default_route_interfaces}))
+        # One that has lost its default route is kept, under any new name: a native attach can
+        # itself take the link down, and the route with it.
+        indexes = topology.interfaces
+        self._routed_indexes &= set(indexes.values())
+        self._routed_indexes |= {indexes[name] for name in topology.default_route_interfaces}
+        return tuple(sorted(name for name in indexes if indexes[name] in self._routed_indexes))

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import resource
 import signal
 from collections.abc import AsyncGenerator, Callable
@@ -36,8 +37,7 @@ _MAX_OFFENDERS = 1000
 
 
 def run(config_path: Path | None, dry_run: bool) -> None:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # followed logs stay open
+    _prepare_descriptors()
     daemon_log = DaemonLog()
     logging.getLogger().addHandler(daemon_log)
     logging.getLogger("ips").setLevel(logging.INFO)
@@ -45,6 +45,15 @@ def run(config_path: Path | None, dry_run: bool) -> None:
         asyncio.run(_Loop(daemon_log).run(config_path, dry_run))
     finally:
         daemon_log.finish()
+
+
+def _prepare_descriptors() -> None:
+    # If stderr was closed, the next file to be opened would receive the log.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # every followed log stays open
 
 
 class _Loop:

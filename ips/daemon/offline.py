@@ -17,7 +17,7 @@ from ips.firewall import offline as kernel
 from ips.host.protected import covers
 from ips.jails.model import Jail
 
-_LOCK_PATIENCE_S = 2  # for another such command, or a daemon that is stopping
+_LOCK_PATIENCE_S = 1  # for another such command, or a daemon that is stopping
 
 
 def list_bans(locations: Locations, jail: str | None) -> Iterator[Message]:

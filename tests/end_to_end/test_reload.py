@@ -89,7 +89,7 @@ def test_named_interface_is_followed_as_it_vanishes_and_returns(daemon, lab, ser
     assert "xdp" not in server.ip("link show eth0")
 
 
-def test_default_route_that_comes_late_is_followed(daemon, server, client):
+def test_interface_is_taken_when_it_gets_a_default_route_and_then_kept(daemon, server, client):
     server.ip("route delete 0.0.0.0/0", "route delete ::/0")
     daemon.start().offend(client.ipv4)
     assert "default route" in daemon.status()["warnings"][0]
@@ -97,6 +97,9 @@ def test_default_route_that_comes_late_is_followed(daemon, server, client):
     server.ip("route add default dev eth0")
     daemon.wait_until(lambda: daemon.status()["interfaces"])
     assert not passes(client, server)
+
+    server.ip("link set eth0 down", "link set eth0 name wan", "link set wan up")
+    daemon.wait_until(lambda: daemon.status()["interfaces"].keys() == {"wan"})
 
 
 def test_new_gateway_and_resolver_are_freed_and_a_former_address_is_not_protected(

@@ -155,3 +155,10 @@ def test_daemon_with_no_interfaces_needs_no_root_and_tells_of_leftovers(daemon, 
     server.run("rm", "/run/ips/rings/shop")
     daemon.start(user="nobody").offend("10.0.0.1")
     assert daemon.banned() == {client.ipv4, "10.0.0.1"}
+
+
+def test_log_goes_into_no_file_when_the_standard_streams_are_closed(daemon):
+    process = daemon.spawn(wrapper=("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"))
+    daemon.wait_until(lambda: daemon.ips("status", check=False).returncode == 0)
+    assert {os.readlink(f"/proc/{process.pid}/fd/{fd}") for fd in range(3)} == {"/dev/null"}
+    daemon.stop()

@@ -55,7 +55,8 @@ class StatusView:
         rows = [("Interfaces", attached or "none: nothing is dropped"), ("Bans", fill)]
         if firewall["blocklist_entries"]:
             rows.append(("Blocklists", f"{firewall['blocklist_entries']:,} addresses and networks"))
-        rows.append(("Dropped", f"{dropped} packets, {rough_size(firewall['bytes_dropped'])}"))
+        noun = "packet" if dropped == "1" else "packets"
+        rows.append(("Dropped", f"{dropped} {noun}, {rough_size(firewall['bytes_dropped'])}"))
         if report["dry_run"]:
             rows[0] = ("Dry run", "bans are decided and logged, and nothing is dropped")
         if shed := _by_reason(report["shed"]):
