@@ -92,7 +92,7 @@ def split_evidence(packed: bytes) -> tuple[bytes, ...]:
     return tuple(lines)
 
 
-def renumber_jails(packed: bytes, ids: Mapping[int, int]) -> Iterator[bytes]:
+def renumber_jails(packed: bytes | memoryview, ids: Mapping[int, int]) -> Iterator[bytes]:
     """Packed bans in chunks, with each jail's new number."""
     view = memoryview(packed).cast("B")
     jails = slice(_JAIL_OFFSET // 2, None, BAN.size // 2)

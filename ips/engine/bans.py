@@ -161,8 +161,6 @@ class BanTable:
             if previous is None:
                 self._jails.append(name)
                 self._jail_ids[name] = jail
-        if previous and previous.ports != policy.ports:
-            self.rewrite(name)
         return jail
 
     def policies(self) -> dict[str, BanPolicy]:
@@ -246,10 +244,6 @@ class BanTable:
 
     def next_expiry_ns(self) -> int:
         return int(lib.ips_ban_table_next_expiry_ns(self.handle))
-
-    def rewrite(self, jail: str | None = None) -> None:
-        """Writes the bans to the kernel again."""
-        lib.ips_ban_table_rewrite(self.handle, self._filter_for(jail))
 
     def chunks(
         self, jail: str | None = None, ends_after_ns: int = NO_TIME_NS, first_sequence: int = 0

@@ -1,8 +1,3 @@
-"""The machine's clocks stay as they are: the tests change what the store's clock module reads."""
-
-import time
-from types import SimpleNamespace
-
 import pytest
 
 from ips.addresses import parse_network
@@ -12,15 +7,6 @@ from tests.lab import wait_until
 
 CLIENT = parse_network("203.0.113.9")
 DAY = 86400
-
-
-@pytest.fixture
-def host(monkeypatch):
-    host = SimpleNamespace(boot="first", wall_ahead=0)
-    wall = SimpleNamespace(time_ns=lambda: time.time_ns() + host.wall_ahead * SECOND)
-    monkeypatch.setattr(clock, "boot_id", lambda: host.boot)
-    monkeypatch.setattr(clock, "time", wall)
-    return host
 
 
 def seconds_left(harness):

@@ -75,7 +75,7 @@ def test_history_and_evidence_are_bounded_in_number(harness, monkeypatch):
     harness.start(jail(bantime=0.01), jail("mail")).ban([net("192.0.2.1")], None)
     harness.fail(*addresses(100), evidence=b"line")
     wait_until(lambda: len(harness.lines) == 201)
-    harness.fail(*addresses(100), jail="mail", evidence=b"line")
+    harness.fail(*addresses(100, "198.19.0.1"), jail="mail", evidence=b"line")
     wait_until(lambda: (count(harness, "bans"), count(harness, "evidence")) == (101, 10))
     assert len(harness.stored()) == 101
 

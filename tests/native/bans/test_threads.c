@@ -80,7 +80,6 @@ static void *command(void *seed)
             continue;
         CHECK(ips_ban_table_set_allowlist(table, &ban.client, round % 100 == 0));
         define_jail(ban.jail, 112 + round % 8);
-        ips_ban_table_rewrite(table, ban.jail);
         ips_ban_table_list(table, &listing, found, 16);
         CHECK(ips_ban_table_covering(table, &ban.client, 0, found, 16) <= JAILS);
         hear();

@@ -221,17 +221,3 @@ size_t ips_ban_table_sweep(struct ips_ban_table *table, int64_t now_ns, size_t l
     }
     return swept;
 }
-
-void ips_ban_table_rewrite(struct ips_ban_table *table, uint16_t jail)
-{
-    struct ips_ban_listing listing = {.jail = jail, .ends_after_ns = INT64_MIN};
-    struct ips_ban bans[CHUNK];
-
-    for (size_t count; (count = ips_ban_table_list(table, &listing, bans, CHUNK));) {
-        pthread_mutex_lock(&table->write_lock);
-        for (size_t i = 0; i < count; i++)
-            ips_ban_write_add(table, &bans[i].client);
-        ips_ban_write_flush(table);
-        end_chunk(table, true);
-    }
-}

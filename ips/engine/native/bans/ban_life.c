@@ -112,7 +112,7 @@ static bool is_twin(const struct ips_ban_change *change, const struct ips_ban_re
     const struct ips_ban *ban = &change->event.ban;
 
     return change->mode == IPS_BAN_RESTORE && old->sequence &&
-           is_near(ban->since_ns, old->ban.since_ns) &&
+           ban->expires_ns > old->ban.since_ns && is_near(ban->since_ns, old->ban.since_ns) &&
            is_near(ban->expires_ns, old->ban.expires_ns);
 }
 

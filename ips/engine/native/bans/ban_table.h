@@ -66,9 +66,6 @@ void ips_ban_table_lift_within(struct ips_ban_table *table, const struct ips_add
 /* Removes up to `limit` bans that have ended, and returns how many. */
 size_t ips_ban_table_sweep(struct ips_ban_table *table, int64_t now_ns, size_t limit);
 
-/* Writes a jail's bans to the kernel again, as after a change of its ports. */
-void ips_ban_table_rewrite(struct ips_ban_table *table, uint16_t jail);
-
 /* Bans are numbered from 1 as they come into force; restored ones all have 0. */
 struct ips_ban_listing {
     uint16_t jail;

@@ -1,4 +1,4 @@
-# The ban table's threads under ThreadSanitizer, which cannot share a program with ASan.
+#The ban table's threads under ThreadSanitizer, which cannot share a program with ASan.
 
 RACE_TEST := build/tests/native/bans/threads-tsan
 RACE_SOURCES := tests/native/bans/test_threads.c $(wildcard $(ENGINE)/bans/*.c $(ENGINE)/address*.c)
