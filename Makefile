@@ -6,9 +6,16 @@ BIN := .venv/bin
 NATIVE := $(MAKE) --no-print-directory -s -j$(shell nproc) -f native.mk PYTHON=$(BIN)/python
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 
-.PHONY: setup packages peers build test bench lint format clean
+.PHONY: setup packages peers build demo test bench install uninstall lint format clean
 
 setup: .venv/.installed build
+
+# Before any setup, which would fail later and less clearly.
+ifneq ($(filter demo,$(MAKECMDGOALS)),)
+ifneq ($(shell id -u),0)
+$(error the demo needs root, for namespaces and XDP: sudo make demo)
+endif
+endif
 
 packages:
 	@tools/install-packages
@@ -24,6 +31,9 @@ peers: packages
 build: .venv/.installed
 	@$(NATIVE)
 
+demo: setup peers
+	@$(BIN)/python -m demo
+
 test: setup peers
 	@$(NATIVE) tests
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
@@ -31,6 +41,13 @@ test: setup peers
 # BENCH=name runs one of them.
 bench: setup peers
 	$(BIN)/python -m bench $(BENCH)
+
+# Both take DESTDIR and PREFIX.
+install:
+	@PYTHON='$(PYTHON)' deploy/install
+
+uninstall:
+	@deploy/install --remove
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -19,7 +19,7 @@ $(call require,command -v pkg-config,pkg-config,pkg-config,pkgconf)
 $(call require,test -e $(PYTHON_HEADERS)/Python.h,Python's headers,python3-dev,python3-devel)
 $(call require,pkg-config --exists libhs,Hyperscan,libhyperscan-dev or libvectorscan-dev,vectorscan-devel)
 $(call require,pkg-config --exists libpcre2-8,PCRE2,libpcre2-dev,pcre2-devel)
-$(call require,pkg-config --exists libbpf,libbpf,libbpf-dev,libbpf-devel)
+$(call require,pkg-config --atleast-version=1.0 libbpf,libbpf 1.0 or later,libbpf-dev,libbpf-devel)
 
 LIBRARIES := libhs libpcre2-8 libbpf
 C_STANDARD := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread -MMD -MP
