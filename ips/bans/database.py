@@ -5,10 +5,12 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from ips.errors import IpsError
+from ips.terminal import printable
 
 FILE_NAME = "bans.db"
 APPLICATION_ID = int.from_bytes(b"FIPS")
@@ -59,13 +61,16 @@ class NewerSchema(IpsError):
     pass
 
 
-FAULTS = (sqlite3.Error, OSError, Damaged)
+# SQLite quotes a damaged schema in its message, which Python then fails to decode.
+FAULTS = (sqlite3.Error, OSError, Damaged, UnicodeDecodeError)
 
 
 def is_damage(error: BaseException) -> bool:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return (
-        isinstance(error, Damaged) or code in _DAMAGE_CODES or str(error).startswith(_MISSING_PARTS)
+        isinstance(error, Damaged | UnicodeDecodeError)
+        or code in _DAMAGE_CODES
+        or str(error).startswith(_MISSING_PARTS)
     )
 
 
@@ -78,7 +83,7 @@ def is_full_disk(error: BaseException) -> bool:
 def describe(error: BaseException) -> str:
     if is_full_disk(error):
         return "the disk is full"
-    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+    return printable((error.strerror if isinstance(error, OSError) else None) or str(error))
 
 
 @contextmanager
@@ -104,6 +109,19 @@ def schema_version(connection: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
+def _definitions(connection: sqlite3.Connection) -> set[tuple[bytes]]:
+    return set(connection.execute("SELECT CAST(sql AS BLOB) FROM sqlite_master"))
+
+
+def _check_schema(connection: sqlite3.Connection, version: int) -> None:
+    """Damage can leave a schema that parses, and that no statement of ours fits."""
+    with closing(sqlite3.connect(":memory:")) as model:
+        for statement in chain.from_iterable(MIGRATIONS[:version]):
+            model.execute(statement)
+        if not _definitions(model) <= _definitions(connection):
+            raise Damaged("its tables are not as they were made")
+
+
 def _migrate(connection: sqlite3.Connection, path: Path) -> None:
     with transaction(connection):
         for step in MIGRATIONS[schema_version(connection, path) :]:
@@ -126,6 +144,7 @@ def connect(path: Path, alone: bool = False) -> sqlite3.Connection:
         if alone:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")
         version = schema_version(connection, path)
+        _check_schema(connection, version)
         connection.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")

@@ -1,6 +1,6 @@
 """What this package takes and gives, as plain values."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network
 from typing import Any
@@ -20,6 +20,17 @@ class NotStored(IpsError):
     def __init__(self, message: str, result: Any = None) -> None:
         super().__init__(message)
         self.result = result
+
+
+class Numbering(dict[str, int]):
+    """Asks for a name's number the first time that it is looked up."""
+
+    def __init__(self, number: Callable[[str], int]) -> None:
+        self._number = number
+
+    def __missing__(self, name: str) -> int:
+        self[name] = number = self._number(name)
+        return number
 
 
 @dataclass(frozen=True)

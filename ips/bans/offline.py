@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ips.addresses import Network
 from ips.bans import database
-from ips.bans.model import NotStored, StoredBan, Unban
+from ips.bans.model import NotStored, Numbering, StoredBan, Unban
 from ips.bans.reserve import Reserve
-from ips.bans.restore import Numbering
 from ips.bans.store import Store
 from ips.engine.ban_records import Ban, BanChunk, BanRow, Names
 from ips.engine.bans import now_ns

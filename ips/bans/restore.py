@@ -6,10 +6,12 @@ firewall, so the table gets both. What the store knows to be lifted is lifted in
 
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ips.bans.database import FAULTS, Damaged
+from ips.bans.model import Numbering
 from ips.bans.store import Store
 from ips.engine.ban_records import EventKind, renumber_jails
 from ips.engine.bans import BanTable, Mode, Outcome, now_ns
@@ -19,17 +21,6 @@ from ips.jails.model import BanPolicy, PortRange
 
 if TYPE_CHECKING:
     from ips.engine.firewall import KernelBans
-
-
-class Numbering(dict[str, int]):
-    """Asks for a name's number the first time that it is looked up."""
-
-    def __init__(self, number: Callable[[str], int]) -> None:
-        self._number = number
-
-    def __missing__(self, name: str) -> int:
-        self[name] = number = self._number(name)
-        return number
 
 
 def _stored(number: Callable[[str], int]) -> Numbering:
@@ -77,9 +68,14 @@ def restore(table: BanTable, store: Store) -> Counter[Outcome]:
     any_adopted = table.stats().banned > 0
     now = now_ns()
     outcomes: Counter[Outcome] = Counter()
-    for bans in store.running(jails, origins, now, FOREVER_NS):
-        results = table.put(bans, Mode.RESTORE)
-        outcomes.update({outcome: results.count(outcome) for outcome in Outcome})
+    chunks = store.running(jails, origins, now, FOREVER_NS)
+    # SQLite reads the next chunk while the kernel takes this one.
+    with ThreadPoolExecutor(1) as reader:
+        reading = reader.submit(next, chunks, b"")
+        while bans := reading.result():
+            reading = reader.submit(next, chunks, b"")
+            results = table.put(bans, Mode.RESTORE)
+            outcomes.update({outcome: results.count(outcome) for outcome in Outcome})
     if any_adopted:
         for bans in store.lifted({name: table.jail_id(name) for name in table.policies()}, now):
             table.lift(bans, EventKind.LIFTED, only_adopted=True)

@@ -43,7 +43,7 @@ def _reading_rows() -> Iterator[None]:
     """SQLite has no checksums, so damage may show only as a value of the wrong kind."""
     try:
         yield
-    except (AttributeError, TypeError, ValueError, IndexError, OverflowError) as error:
+    except (AttributeError, TypeError, ValueError, LookupError, OverflowError) as error:
         raise Damaged(f"a row makes no sense: {error}") from None
     except sqlite3.OperationalError as error:
         if str(error).startswith("Could not decode"):

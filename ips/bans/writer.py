@@ -24,8 +24,6 @@ CLOSE_SECONDS = 10
 _WRITE_EVENTS = 100_000
 _CATCH_UP_CHUNKS = 24
 
-_FAULTS = (*database.FAULTS, database.NewerSchema)
-
 
 class StoreWriter:
     def __init__(self, state_dir: Path, table: BanTable, retention_seconds: float) -> None:
@@ -134,7 +132,7 @@ class StoreWriter:
             try:
                 self._write_all()
                 return
-            except _FAULTS as error:
+            except Exception as error:  # whatever it is, this thread must live to report it
                 if not database.is_damage(error):
                     self._errors += 1
                     self._note_trouble(database.describe(error))
@@ -143,7 +141,7 @@ class StoreWriter:
         with self._changed:
             self._backlog.put_back([])
         # What is left is small, and worth the reserve if a command waits for it.
-        with suppress(*_FAULTS):
+        with suppress(Exception):
             if issued > self._stored:
                 self._reserve.spend_on(self._write_backlog)
         with self._changed:

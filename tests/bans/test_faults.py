@@ -13,7 +13,8 @@ import pytest
 from ips.addresses import parse_network as net
 from ips.bans import database, offline
 from ips.bans.model import NotStored
-from tests.bans.harness import Harness, addresses, remote_bans
+from ips.jails.model import Escalation, PortRange
+from tests.bans.harness import Harness, addresses, jail, remote_bans
 from tests.lab import wait_until
 from tests.needs import ROOT
 
@@ -117,6 +118,7 @@ DAMAGE = {
     "truncated": lambda path: path.write_bytes(path.read_bytes()[:20_000]),
     "foreign": lambda path: execute(path, "PRAGMA application_id = 7"),
     "table": lambda path: execute(path, "DROP TABLE bans"),
+    "index": lambda path: execute(path, "DROP INDEX bans_by_client"),
     "client": lambda path: execute(path, "UPDATE bans SET client = x'0102' WHERE id = 5"),
     "jail": lambda path: execute(path, "UPDATE bans SET jail = CAST(x'ff' AS TEXT) WHERE id = 5"),
     "time": lambda path: execute(path, "UPDATE bans SET since_ns = 'soon' WHERE id = 5"),
@@ -138,6 +140,21 @@ def test_corrupt_database_is_kept_aside_and_banning_goes_on(harness, damage):
     assert CLIENT in harness.stored()
     aside.unlink()
     assert not service.warnings()
+
+
+def test_no_scattered_damage_stops_the_start_or_the_store(harness):
+    harness.start(jail(ports=(PortRange("tcp", 1, 2),))).add_remote(remote_bans(100))
+    harness.stop()
+    sound, choices = harness.database.read_bytes(), random.Random(2)
+    used = [at for at, byte in enumerate(sound) if byte and at >= 100]
+    for _ in range(40):
+        damaged = bytearray(sound)
+        for at in choices.sample(used, 3):
+            damaged[at] = choices.randrange(256)
+        harness.database.write_bytes(damaged)
+        harness.start(jail("mail", escalation=Escalation())).ban([net(CLIENT)], 600)
+        assert CLIENT in harness.banned()
+        harness.stop()
 
 
 def test_sound_rows_of_a_damaged_database_are_saved(harness):

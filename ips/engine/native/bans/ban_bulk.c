@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #define CHUNK IPS_BAN_WRITE_CLIENTS
+#define LOOK_AHEAD 4
 
 static void end_chunk(struct ips_ban_table *table, bool more)
 {
@@ -25,6 +26,15 @@ static bool has_pending_twin(const struct ips_ban_change *change)
     return false;
 }
 
+static void prefetch(struct ips_ban_table *table, const struct ips_ban *ban, bool record)
+{
+    struct ips_ban_place place = ips_ban_place_of(table, &ban->client);
+
+    pthread_mutex_lock(&place.shard->lock);
+    ips_ban_index_prefetch(&place.shard->index, place.hash, record);
+    pthread_mutex_unlock(&place.shard->lock);
+}
+
 /* One write holds one ban for a client and jail, so a second ends the chunk. */
 static size_t put_chunk(struct ips_ban_table *table, const struct ips_ban *bans, size_t count,
                         enum ips_ban_mode mode, int64_t now_ns, struct ips_ban_change *changes)
@@ -35,6 +45,10 @@ static size_t put_chunk(struct ips_ban_table *table, const struct ips_ban *bans,
         const struct ips_ban *ban = &bans[taken];
         struct ips_ban_change *change = &changes[taken];
 
+        if (taken + 2 * LOOK_AHEAD < count) {
+            prefetch(table, ban + 2 * LOOK_AHEAD, false);
+            prefetch(table, ban + LOOK_AHEAD, true);
+        }
         *change = (struct ips_ban_change){
             .event = {.ban = *ban, .time_ns = now_ns},
             .place = ips_ban_place_of(table, &ban->client),

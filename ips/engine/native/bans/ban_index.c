@@ -14,7 +14,7 @@ void ips_ban_index_clear(struct ips_ban_index *index)
 
 static void chain(struct ips_ban_index *index, uint32_t number)
 {
-    uint32_t *head = &index->chains[index->records[number].hash & (index->size - 1)];
+    uint32_t *head = ips_ban_index_chain(index, index->records[number].hash);
 
     index->records[number].next = *head;
     *head = number;
@@ -29,7 +29,8 @@ static bool grow(struct ips_ban_index *index)
 
     index->records = records ?: index->records;
     index->heap = heap ?: index->heap;
-    uint32_t *chains = records && heap ? calloc(size, sizeof *chains) : NULL;
+    uint32_t *chains =
+        records && heap ? calloc(size, IPS_BAN_CHAINS_PER_RECORD * sizeof *chains) : NULL;
     if (!chains)
         return false;
     free(index->chains);
@@ -91,7 +92,7 @@ void ips_ban_index_schedule(struct ips_ban_index *index, uint32_t number)
 void ips_ban_index_remove(struct ips_ban_index *index, uint32_t number)
 {
     struct ips_ban_record *record = &index->records[number];
-    uint32_t *link = &index->chains[record->hash & (index->size - 1)];
+    uint32_t *link = ips_ban_index_chain(index, record->hash);
 
     if (record->deadline) {
         struct ips_ban_deadline last = index->heap[index->heap_count--];

@@ -6,6 +6,8 @@
 
 #include "bans/ban.h"
 
+#define IPS_BAN_CHAINS_PER_RECORD 2 /* each step along a chain is a cache miss */
+
 enum ips_ban_state {
     IPS_BAN_UNUSED,
     IPS_BAN_PENDING, /* decided, and not in the kernel yet */
@@ -43,6 +45,11 @@ void ips_ban_index_remove(struct ips_ban_index *index, uint32_t number);
 /* Files the record under its expiry, for the first time or anew. */
 void ips_ban_index_schedule(struct ips_ban_index *index, uint32_t number);
 
+static inline uint32_t *ips_ban_index_chain(const struct ips_ban_index *index, uint32_t hash)
+{
+    return &index->chains[hash & (index->size * IPS_BAN_CHAINS_PER_RECORD - 1)];
+}
+
 /* The client's next record, in any jail and state. Start with `after` 0. */
 static inline uint32_t ips_ban_index_next(const struct ips_ban_index *index,
                                           const struct ips_network *client, uint32_t hash,
@@ -50,10 +57,26 @@ static inline uint32_t ips_ban_index_next(const struct ips_ban_index *index,
 {
     if (!index->count)
         return 0;
-    uint32_t number = after ? index->records[after].next : index->chains[hash & (index->size - 1)];
+    uint32_t number = after ? index->records[after].next : *ips_ban_index_chain(index, hash);
     while (number && !ips_ban_same_client(&index->records[number].ban.client, client))
         number = index->records[number].next;
     return number;
+}
+
+/* Starts loading the head of the hash's chain or, once that has arrived, its first record. */
+static inline void ips_ban_index_prefetch(const struct ips_ban_index *index, uint32_t hash,
+                                          bool record)
+{
+    if (!index->count)
+        return;
+    const uint32_t *head = ips_ban_index_chain(index, hash);
+
+    if (record) {
+        __builtin_prefetch(&index->records[*head].ban);
+        __builtin_prefetch(&index->records[*head].state);
+    } else {
+        __builtin_prefetch(head);
+    }
 }
 
 static inline int64_t ips_ban_index_next_expiry_ns(const struct ips_ban_index *index)
