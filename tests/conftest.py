@@ -4,6 +4,8 @@ from hypothesis import HealthCheck, settings
 from tests.lab import PEERS, Lab
 from tests.needs import need, need_root
 
+pytest.register_assert_rewrite("tests.sources.reading")
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -1,17 +1,16 @@
 """Files and saved positions speak Unix time; the engine, CLOCK_BOOTTIME."""
 
-import time
+from ips.bans.clock import unix_offset_ns
+from ips.engine.bans import now_ns
+
+__all__ = ["SECOND_NS", "from_unix_ns", "now_ns", "to_unix_ns"]
 
 SECOND_NS = 10**9
 
 
-def now_ns() -> int:
-    return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
-
-
 def to_unix_ns(boot_ns: int) -> int:
-    return boot_ns + time.time_ns() - now_ns()
+    return boot_ns + unix_offset_ns()
 
 
 def from_unix_ns(unix_ns: int) -> int:
-    return unix_ns - time.time_ns() + now_ns()
+    return unix_ns - unix_offset_ns()

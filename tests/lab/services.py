@@ -72,8 +72,14 @@ class Sshd:
         self.process = host.spawn(*wrapper, "/usr/sbin/sshd", "-D", "-f", config, *logging, env=env)
         self.process.wait_until(lambda: host.listens(port))
 
-    def guess(self, client, password="wrong", user=USER, source=None, address=None, seconds=20):
-        """One connection with one password, by the real client. True if it logged in.
+    def guess(self, client, password="wrong", **options):
+        """One connection with one password, by the real client. True if it logged in."""
+        return self.start_guess(client, password, **options).wait(60) == 0
+
+    def start_guess(
+        self, client, password="wrong", user=USER, source=None, address=None, seconds=20
+    ):
+        """For a guess that earns a ban, after which the client waits in vain for an answer.
 
         `seconds` is how long to try connecting: keep it short where a ban is expected.
         """
@@ -89,8 +95,7 @@ class Sshd:
         address = address or (self.host.ipv6 if ":" in (source or "") else self.host.ipv4)
         env = {"SSH_ASKPASS": "/run/lab/askpass", "SSH_ASKPASS_REQUIRE": "force"}
         command = ["ssh", "-F", "none", *(f"-o{option}" for option in options), "-l", user, address]
-        result = client.run(*command, "true", env=env | {"LAB_PASSWORD": password}, check=False)
-        return result.returncode == 0
+        return client.spawn(*command, "true", env=env | {"LAB_PASSWORD": password})
 
     def log_in(self, client, **options):
         return self.guess(client, self.PASSWORD, **options)

@@ -20,6 +20,7 @@ from ips.sources.files.survey import Report, Surveyor
 _log = logging.getLogger(__name__)
 
 _POLL_MS = 1000
+_UNDECIDED_MS = 20
 _MIN_PAUSE_SECONDS = 0.005
 _PAUSE_PER_SURVEY_SECOND = 10  # a busy folder must not cost more than a tenth of a core
 
@@ -97,7 +98,7 @@ class FileFollower:
             poller.register(fd, select.POLLIN)
         pause = 0.0
         while not self._closing.wait(pause):
-            for fd, _ in poller.poll(_POLL_MS):
+            for fd, _ in poller.poll(_UNDECIDED_MS if self.report.is_undecided else _POLL_MS):
                 with contextlib.suppress(BlockingIOError):
                     os.read(fd, 65536)
             began = time.thread_time()

@@ -36,6 +36,10 @@ class Orphans:
         if mark.position.end > 0 and not mark.is_shadow:
             self._waiting.append(_Orphan(mark, clock.now_ns()))
 
+    def marks(self) -> list[Mark]:
+        """For saving. They get inodes that no file has, so the next daemon orphans them again."""
+        return [replace(it.mark, identity=(0, -n)) for n, it in enumerate(self._waiting, 1)]
+
     def claim(self, fd: int, origin: str) -> Mark | None:
         """The mark that a rotated file continues."""
         for orphan in reversed(self._waiting):

@@ -22,6 +22,7 @@ from ips.sources.files.start import created_ns, start_at, start_at_end
 
 OPEN_FILES_MAX = 512
 _PROBLEMS_MAX = 5  # for each glob
+_START = FilePosition(0, 0, b"", b"")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Report:
     problems: dict[str, list[str]] = field(default_factory=dict)  # by glob
     reading: frozenset[str] = frozenset()  # the globs that have an open file
     folders: frozenset[str] = frozenset()
+    is_undecided: bool = False  # about a file; it takes another survey in a moment
 
     def is_reading(self, glob: str) -> bool:
         return glob in self.reading
@@ -41,17 +43,19 @@ class Surveyor:
         self._closed = {mark.identity: mark for mark in saved}
         self._missing_since_ns: dict[Identity, int] = {}
         self._orphans = Orphans(globs)
+        self._is_undecided = False
 
     def marks(self) -> tuple[Mark, ...]:
         closed = (mark for mark in self._closed.values() if not mark.is_shadow)
-        return (*(file.current_mark() for file in self._followed.values()), *closed)
+        followed = (file.current_mark() for file in self._followed.values())
+        return (*followed, *closed, *self._orphans.marks())
 
     def close(self) -> None:
         for identity in list(self._followed):
             self._close(identity)
 
     def survey(self) -> Report:
-        began_ns = clock.now_ns()
+        began_ns, self._is_undecided = clock.now_ns(), False
         for file in self._followed.values():
             if file.stream.progress().state is FileState.REWRITTEN:
                 self._begin_again(file)
@@ -63,11 +67,16 @@ class Surveyor:
         self._note_missing(findings, began_ns)
 
         # Originals first, for a copy is known by them; then each log's generations in order.
-        ordered = sorted(findings.files.values(), key=_originals_then_by_age)
-        for found in ordered:
-            if self._is_worth_opening(found, identity_of(found.status) in wanted):
+        newcomers = [
+            found
+            for found in sorted(findings.files.values(), key=_originals_then_by_age)
+            if self._is_worth_opening(found, identity_of(found.status) in wanted)
+        ]
+        # All orphans must be known before any file is asked whether it continues one.
+        for step in (self._check_mark, self._open):
+            for found in newcomers:
                 try:
-                    self._open(found)
+                    step(found)
                 except FileNotFoundError:
                     pass
                 except OSError as error:
@@ -80,12 +89,12 @@ class Surveyor:
             glob.searched_ns, glob.is_watched = began_ns, True
         problems = {glob: texts[:_PROBLEMS_MAX] for glob, texts in findings.problems.items()}
         reading = frozenset(glob for file in self._followed.values() for glob in file.mark.globs)
-        return Report(problems, reading, frozenset(findings.folders))
+        return Report(problems, reading, frozenset(findings.folders), self._is_undecided)
 
     def _begin_again(self, file: Followed) -> None:
         mark = file.remove()
         self._orphans.add(mark)
-        position = FilePosition(0, 0, b"", b"")
+        position = _START
         try:
             position = self._start(file.fd, mark.globs, 0, mark.position.unread_since_ns)
         finally:
@@ -144,7 +153,7 @@ class Surveyor:
         for identity, since_ns in self._missing_since_ns.items():
             mark = self._closed[identity]
             if since_ns == now_ns and not self._globs.is_watched(mark.globs):
-                self._orphans.add(mark)
+                self._orphans.add(self._closed.pop(identity))
             elif now_ns - since_ns > longest_ns:
                 del self._closed[identity]
 
@@ -158,6 +167,24 @@ class Surveyor:
         if mark and (mark.is_shadow or mark.position.offset != found.status.st_size):
             return True
         return searched_ns is not None and found.modified_ns >= searched_ns - TIME_SLACK_NS
+
+    def _check_mark(self, found: Found) -> None:
+        """Drops the mark of a file that was truncated, or whose inode was reused, while closed."""
+        mark = self._closed.get(identity_of(found.status))
+        if not mark:
+            return
+        with content.open_log(found.path) as file:
+            fd = file.fileno()
+            if identity_of(os.fstat(fd)) != mark.identity or _is_mark_of(fd, mark):
+                return
+            is_same_file = mark.born_unix_ns == birth_unix_ns(fd)
+        if is_same_file or not self._globs.is_watched(found.globs):
+            self._orphans.add(mark)
+        if is_same_file:
+            start = replace(_START, unread_since_ns=mark.position.unread_since_ns)
+            self._closed[mark.identity] = replace(mark, position=start, is_copy=False)
+        else:
+            del self._closed[mark.identity]
 
     def _open(self, found: Found) -> None:
         file = content.open_log(found.path)
@@ -177,64 +204,64 @@ class Surveyor:
         if content.is_utf16(fd):
             raise OSError("it is UTF-16; have it written as UTF-8")
         identity, globs = identity_of(found.status), found.globs
-        fresh = Mark(identity, birth_unix_ns(fd), found.origin, globs, FilePosition(0, 0, b"", b""))
+        fresh = Mark(identity, birth_unix_ns(fd), found.origin, globs, _START)
         old = self._closed.get(identity)
-        since_ns = created_ns(fd) if self._globs.searched_ns(globs) else None
-        is_same = old is not None and old.born_unix_ns == fresh.born_unix_ns
-        if old and not (is_same and content.still_holds(fd, old.position)):
-            del self._closed[identity]
-            if is_same or not self._globs.is_watched(globs):
-                self._orphans.add(old)
-            if is_same:
-                since_ns = old.position.unread_since_ns
-            old = None
+        if old and not _is_mark_of(fd, old):
+            return None  # it has changed just now
 
-        if rotated_from(found.path) == found.origin and (old is None or old.is_shadow):
-            if orphan := self._orphans.claim(fd, found.origin):
+        if old is None or old.is_shadow:
+            is_rotated = rotated_from(found.path) == found.origin
+            if is_rotated and (orphan := self._orphans.claim(fd, found.origin)):
                 old = replace(orphan, is_copy=True)
-            elif self._is_shadow(fd, fresh):
+            elif is_rotated and (position := self._shadow_position(fd, fresh)):
+                shadow = replace(fresh, position=position, is_copy=True, is_shadow=True)
+                self._closed[identity] = shadow
                 return None
-        if old and not found.is_named and old.position.offset >= content.size_of(fd):
-            position = content.position_at(fd, content.size_of(fd), clock.now_ns())
-            self._closed[identity] = replace(
-                fresh, origin=old.origin, position=position, is_copy=old.is_copy
-            )
-            return None
+            elif not (found.is_named or _is_generation(found)):
+                self._closed.pop(identity, None)
+                return None
+
         if self._globs.starts_from_now(globs):
             return replace(fresh, position=start_at_end(fd))
-        if old:
-            position = self._start(fd, globs, old.position.offset, old.position.unread_since_ns)
-            return replace(fresh, origin=old.origin, position=position, is_copy=old.is_copy)
-        if found.is_named or _is_generation(found):
-            return replace(fresh, position=self._start(fd, globs, 0, since_ns))
-        return None
+        if old is None or (old.is_shadow and old.position.offset == 0):
+            since_ns = created_ns(fd) if self._globs.searched_ns(globs) else None
+            position = self._start(fd, globs, 0, since_ns)
+            return replace(fresh, position=position, is_copy=found.path != found.origin)
+        position = self._start(fd, globs, old.position.offset, old.position.unread_since_ns)
+        mark = replace(fresh, origin=old.origin, position=position, is_copy=old.is_copy)
+        if not found.is_named and position.offset == content.size_of(fd):
+            self._closed[identity] = mark
+            return None
+        return mark
 
-    def _is_shadow(self, fd: int, copy: Mark) -> bool:
-        """Whether it is a copy that is under way, or one whose original is still being read."""
-        is_watched = self._globs.is_watched(copy.globs)
+    def _shadow_position(self, fd: int, copy: Mark) -> FilePosition | None:
+        """How much of it has been read in its original, if that is or may be still followed."""
         for original in self._followed.values():
             if original.mark.origin != copy.origin or original.mark.is_copy:
                 continue
             is_start = content.is_start_of(fd, original.fd)
             progress = original.stream.progress()
             read = progress.position
-            if not content.still_holds(original.fd, read):
-                return True  # truncated just now: the next survey has the orphan
-            if is_start:
+            # The original was truncated just now, or may have been while its first lines were read.
+            is_unread = read.end == 0 and progress.state is FileState.BEHIND
+            if not content.still_holds(original.fd, read) or (is_unread and not is_start):
+                if self._globs.is_watched(copy.globs):
+                    self._is_undecided = True
+                    return _START
+            elif is_start:
                 offset = min(content.size_of(fd), read.offset)
-                position = content.position_at(fd, offset, read.unread_since_ns)
-                shadow = replace(copy, position=position, is_copy=True, is_shadow=True)
-                self._closed[copy.identity] = shadow
-                return True
-            if read.end == 0 and progress.state is FileState.BEHIND and is_watched:
-                return True  # a worker may hold its first lines, from before a truncation
-        return False
+                return content.position_at(fd, offset, read.unread_since_ns)
+        return None
 
     def _start(
         self, fd: int, globs: frozenset[str], offset: int, since_ns: int | None
     ) -> FilePosition:
         findtime_ns, is_watched = self._globs.findtime_ns(globs), self._globs.is_watched(globs)
         return start_at(fd, offset, since_ns, findtime_ns, is_watched)
+
+
+def _is_mark_of(fd: int, mark: Mark) -> bool:
+    return mark.born_unix_ns == birth_unix_ns(fd) and content.still_holds(fd, mark.position)
 
 
 def _is_generation(found: Found) -> bool:
@@ -247,5 +274,7 @@ def _originals_then_by_age(found: Found) -> tuple[bool, int]:
 
 
 def _add_problem(findings: Findings, globs: Iterable[str], what: str, error: OSError) -> None:
+    problem = f"{what}: {error.strerror or error}"
     for glob in globs:
-        findings.problems[glob].append(f"{what}: {error.strerror or error}")
+        if problem not in findings.problems[glob][:_PROBLEMS_MAX]:
+            findings.problems[glob].append(problem)
