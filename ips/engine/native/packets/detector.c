@@ -162,9 +162,9 @@ static bool exceeds_rate(struct ips_detector *detector, const struct ips_signatu
                            detector->counters) > signature->rate_count;
 }
 
-static struct ips_hit hit_on(const struct ips_packet *packet, uint32_t gid, uint32_t sid)
+static struct ips_alert hit_on(const struct ips_packet *packet, uint32_t gid, uint32_t sid)
 {
-    return (struct ips_hit){
+    return (struct ips_alert){
         .source = packet->source,
         .destination = packet->destination,
         .time_ns = packet->time_ns,
@@ -177,7 +177,7 @@ static struct ips_hit hit_on(const struct ips_packet *packet, uint32_t gid, uint
         .icmp_type = packet->icmp_type,
         .icmp_code = packet->icmp_code,
         .to_server = true,
-        .alerts = true,
+        .is_logged = true,
     };
 }
 
@@ -191,9 +191,9 @@ static uint8_t quote(char *text, size_t room, const struct ips_view *view)
     return length;
 }
 
-static void report(struct ips_detector *detector, const struct ips_hit *hit, const char *label)
+static void report(struct ips_detector *detector, const struct ips_alert *hit, const char *label)
 {
-    ips_count_add(detector->counters, IPS_COUNT_ALERTS, hit->alerts);
+    ips_count_add(detector->counters, IPS_COUNT_ALERTS, hit->is_logged);
     detector->on_hit(detector->context, hit, label);
 }
 
@@ -206,7 +206,7 @@ void ips_detector_fire(struct ips_detector *detector, const struct ips_signature
         (signature->rate_seconds && !exceeds_rate(detector, signature, subject)))
         return;
 
-    struct ips_hit hit = hit_on(&subject->packet, signature->gid, signature->sid);
+    struct ips_alert hit = hit_on(&subject->packet, signature->gid, signature->sid);
     bool blamed_unverified = detector->rules->blames_unverified &&
                              subject->packet.direction != IPS_OUTBOUND &&
                              subject->traits & IPS_TO_SERVER;
@@ -236,10 +236,10 @@ void ips_detector_note_closed_port(struct ips_detector *detector, const struct i
                         rules->scan_period_ns, detector->counters) > 1)
         return;
 
-    struct ips_hit hit = hit_on(probe, IPS_PORTSCAN_GID, IPS_PORTSCAN_SID);
-    hit.alerts = ips_rates_count(rules->rates, &client, TOPIC_SCAN, probe->time_ns,
+    struct ips_alert hit = hit_on(probe, IPS_PORTSCAN_GID, IPS_PORTSCAN_SID);
+    hit.is_logged = ips_rates_count(rules->rates, &client, TOPIC_SCAN, probe->time_ns,
                                  rules->scan_period_ns, detector->counters) == rules->scan_ports;
     hit.is_failure = rules->blames_unverified;
-    if (hit.alerts || hit.is_failure)
+    if (hit.is_logged || hit.is_failure)
         report(detector, &hit, "probe of a closed port");
 }

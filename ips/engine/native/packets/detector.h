@@ -4,7 +4,7 @@
 #include "packets/budget.h"
 #include "packets/checks.h"
 #include "packets/flows.h"
-#include "packets/hit.h"
+#include "packets/alert.h"
 
 #define IPS_DETECTOR_PART_BYTES 65536
 
@@ -12,7 +12,7 @@
 struct ips_detector {
     const struct ips_ruleset *rules;
     struct ips_counters *counters;
-    ips_hit_handler *on_hit;
+    ips_alert_handler *on_hit;
     void *context;
     uint64_t flow_base; /* makes flow numbers differ between inspectors */
     struct ips_budget budget;

@@ -29,7 +29,7 @@ struct job {
 
 struct ips_inspector *ips_inspector_new(const struct ips_ruleset *rules,
                                         struct ips_inspector_limits limits,
-                                        struct ips_counters *counters, ips_hit_handler *on_hit,
+                                        struct ips_counters *counters, ips_alert_handler *on_hit,
                                         void *context)
 {
     struct ips_inspector *inspector = calloc(1, sizeof *inspector);
@@ -67,7 +67,7 @@ static void drop_rule_state(struct ips_inspector *inspector, bool even_inline_bi
             ips_detector_clear_bits(&inspector->detector, &flows->slots[slot]);
 }
 
-static void ignore_hit(void *context, const struct ips_hit *hit, const char *label)
+static void ignore_hit(void *context, const struct ips_alert *hit, const char *label)
 {
     (void)context, (void)hit, (void)label;
 }

@@ -6,7 +6,7 @@
 
 #include "packets/counters.h"
 #include "packets/decode.h"
-#include "packets/hit.h"
+#include "packets/alert.h"
 #include "packets/ruleset.h"
 
 /* python: begin */
@@ -23,7 +23,7 @@ struct ips_inspector;
 /* The rules and the counters must outlive it. Returns NULL when out of memory. */
 struct ips_inspector *ips_inspector_new(const struct ips_ruleset *rules,
                                         struct ips_inspector_limits limits,
-                                        struct ips_counters *counters, ips_hit_handler *on_hit,
+                                        struct ips_counters *counters, ips_alert_handler *on_hit,
                                         void *context);
 /* Reports no more hits. */
 void ips_inspector_free(struct ips_inspector *inspector);

@@ -31,10 +31,10 @@ struct packet_source {
     struct lane lanes[IPS_PACKET_SOURCE_MAX_RINGS];
     pthread_mutex_t alerts_lock;
     uint64_t alerts_written, alerts_read;
-    struct ips_hit *alerts;
+    struct ips_alert *alerts;
 };
 
-static void queue_alert(struct lane *lane, const struct ips_hit *hit)
+static void queue_alert(struct lane *lane, const struct ips_alert *hit)
 {
     struct packet_source *source = lane->source;
 
@@ -48,15 +48,15 @@ static void queue_alert(struct lane *lane, const struct ips_hit *hit)
 
 static bool has_room_for_text(const struct ips_batch *batch)
 {
-    return batch->text_length + IPS_HIT_TEXT_BYTES <= IPS_BATCH_TEXT_BYTES;
+    return batch->text_length + IPS_ALERT_TEXT_BYTES <= IPS_BATCH_TEXT_BYTES;
 }
 
-static void on_hit(void *context, const struct ips_hit *hit, const char *label)
+static void on_hit(void *context, const struct ips_alert *hit, const char *label)
 {
     struct lane *lane = context;
     struct ips_batch *batch = lane->batch;
 
-    if (hit->alerts)
+    if (hit->is_logged)
         queue_alert(lane, hit);
     if (!hit->is_failure)
         return;
@@ -68,7 +68,7 @@ static void on_hit(void *context, const struct ips_hit *hit, const char *label)
     struct ips_failure *failure = &batch->failures[batch->failure_count++];
     *failure = (struct ips_failure){hit->source, hit->time_ns, 1, batch->text_length, 0};
     if (has_room_for_text(batch))
-        failure->evidence_length = ips_hit_describe(hit, label, batch->text + batch->text_length);
+        failure->evidence_length = ips_alert_describe(hit, label, batch->text + batch->text_length);
     batch->text_length += failure->evidence_length;
 }
 
@@ -255,7 +255,7 @@ bool ips_packet_source_set_rules(struct ips_source *base, const struct ips_rules
     return true;
 }
 
-size_t ips_packet_source_take_alerts(struct ips_source *base, struct ips_hit *alerts, size_t most)
+size_t ips_packet_source_take_alerts(struct ips_source *base, struct ips_alert *alerts, size_t most)
 {
     struct packet_source *source = (struct packet_source *)base;
     size_t count = 0;

@@ -20,7 +20,7 @@ struct ips_source *ips_packet_source_new(int interface_index, size_t ring_count,
  */
 bool ips_packet_source_set_rules(struct ips_source *source, const struct ips_ruleset *rules);
 
-size_t ips_packet_source_take_alerts(struct ips_source *source, struct ips_hit *alerts,
+size_t ips_packet_source_take_alerts(struct ips_source *source, struct ips_alert *alerts,
                                      size_t most);
 /* Fills IPS_COUNT_KINDS values. */
 void ips_packet_source_read_counts(struct ips_source *source, uint64_t *counts);

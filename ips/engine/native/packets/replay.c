@@ -8,19 +8,19 @@ struct ips_replay {
     struct ips_inspector *inspector;
     struct ips_counters counters;
     struct ips_replay_result result;
-    struct ips_hit *hits;
+    struct ips_alert *hits;
     size_t hit_capacity, batch;
     struct ips_pcap pcap;
 };
 
-static void keep_hit(void *context, const struct ips_hit *hit, const char *label)
+static void keep_hit(void *context, const struct ips_alert *hit, const char *label)
 {
     struct ips_replay *replay = context;
 
     (void)label;
     if (replay->result.hit_count == replay->hit_capacity) {
         size_t capacity = 2 * (replay->hit_capacity ? replay->hit_capacity : HITS_PER_CALL);
-        struct ips_hit *hits = reallocarray(replay->hits, capacity, sizeof *hits);
+        struct ips_alert *hits = reallocarray(replay->hits, capacity, sizeof *hits);
 
         if (!hits) {
             replay->result.out_of_memory = true;

@@ -10,7 +10,7 @@ struct ips_replay;
 struct ips_replay_result {
     enum ips_pcap_status status; /* IPS_PCAP_FRAME: there is more in these bytes, so call again */
     size_t used_bytes;
-    const struct ips_hit *hits; /* until the next call */
+    const struct ips_alert *hits; /* until the next call */
     size_t hit_count;
     uint64_t unknown_link_frames; /* in the file so far */
     uint32_t unknown_link;

@@ -1,4 +1,4 @@
-#include "packets/hit.h"
+#include "packets/alert.h"
 
 #define LABEL_MAX_BYTES 180
 
@@ -20,7 +20,7 @@ static char *put_endpoint(char *at, const struct ips_address *address, uint16_t 
     return put(put(at, " port ", 6), digits + sizeof digits - count, count);
 }
 
-size_t ips_hit_describe(const struct ips_hit *hit, const char *label, char *text)
+size_t ips_alert_describe(const struct ips_alert *hit, const char *label, char *text)
 {
     char *at = put(text, label, strnlen(label, LABEL_MAX_BYTES));
 

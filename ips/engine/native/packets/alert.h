@@ -7,7 +7,7 @@
 #define IPS_PORTSCAN_SID 1
 
 /* A rule has matched. If anybody is to blame, it is the source. */
-struct ips_hit {
+struct ips_alert {
     struct ips_address source, destination;
     int64_t time_ns;
     uint64_t packet, flow;
@@ -15,16 +15,16 @@ struct ips_hit {
     uint16_t source_port, destination_port;
     uint8_t protocol, icmp_type, icmp_code;
     bool to_server;
-    bool alerts, is_failure;
+    bool is_logged, is_failure;
     uint8_t method_length, uri_length; /* both are cut to fit */
     char method[16], uri[164];
 };
 /* python: end */
 
 /* `label` is the rule's. */
-typedef void ips_hit_handler(void *context, const struct ips_hit *hit, const char *label);
+typedef void ips_alert_handler(void *context, const struct ips_alert *hit, const char *label);
 
-#define IPS_HIT_TEXT_BYTES 512
+#define IPS_ALERT_TEXT_BYTES 512
 
-/* One line of evidence. Writes at most IPS_HIT_TEXT_BYTES, and returns the length. */
-size_t ips_hit_describe(const struct ips_hit *hit, const char *label, char *text);
+/* One line of evidence. Writes at most IPS_ALERT_TEXT_BYTES, and returns the length. */
+size_t ips_alert_describe(const struct ips_alert *hit, const char *label, char *text);

@@ -1,0 +1,1 @@
+"""Packet inspection: compiled rules, capture files and live interfaces."""

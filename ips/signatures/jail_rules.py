@@ -1,0 +1,51 @@
+"""A jail's rule files, read and compiled."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ips.engine.packets.ruleset import Ruleset, ScanWatch
+from ips.errors import ConfigError
+from ips.jails.model import Jail
+from ips.signatures.rulebook import Rulebook, parse_rules, read_rule_files
+
+_CAUSES_SHOWN = 10
+
+
+@dataclass(frozen=True, eq=False)
+class JailRules:
+    book: Rulebook
+    compiled: Ruleset
+    made_from: object
+
+
+def load_jail_rules(jail: Jail, earlier: JailRules | None = None) -> JailRules:
+    """Gives `earlier` back if nothing has changed. Raises ConfigError."""
+    inspection = jail.inspection
+    contents = read_rule_files(inspection.rule_files)
+    watch = None
+    if inspection.portscan:
+        watch = ScanWatch(jail.maxretry, jail.findtime, jail.ipv6_prefix)
+    digests = [(name, hashlib.sha256(content).digest()) for name, content in contents.items()]
+    made_from = (digests, inspection.variables, inspection.ban_unverified, watch)
+    if earlier and earlier.made_from == made_from:
+        return earlier
+
+    book = parse_rules(contents, dict(inspection.variables))
+    if contents and not book.signatures:
+        causes = "".join(f"\n{omission}" for omission in book.omissions[:_CAUSES_SHOWN])
+        raise ConfigError(f"no rule in {', '.join(contents)} can be used{causes and ':'}{causes}")
+    compiled = Ruleset(book.signatures, watch=watch, blames_unverified=inspection.ban_unverified)
+    return JailRules(book, compiled, made_from)
+
+
+def load_all_rules(jails: Iterable[Jail], earlier: Mapping[str, JailRules]) -> dict[str, JailRules]:
+    """By name, for the jails that inspect packets."""
+    loaded = {}
+    for jail in jails:
+        try:
+            if jail.inspection:
+                loaded[jail.name] = load_jail_rules(jail, earlier.get(jail.name))
+        except ConfigError as error:
+            raise ConfigError(f'jail "{jail.name}": rules: {error}') from None
+    return loaded
