@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from socket import if_nameindex
 
 import click
 
@@ -13,7 +14,7 @@ from ips.config.ports import format_ports
 from ips.config.units import format_duration
 from ips.errors import IpsError
 from ips.jails.model import Jail
-from ips.sources.specs import FileSpec
+from ips.sources.specs import FileSpec, PacketSpec
 
 
 @click.command()
@@ -24,11 +25,14 @@ def command(strict: bool, config_path: Path | None) -> None:
     from ips.config.review import config_warnings
     from ips.engine.matcher import check_filter
     from ips.jails.samples import failed_samples
+    from ips.signatures.jail_rules import load_all_rules
 
     config = load_config(config_path)
     jails = config.jails.values()
     warnings = [warning for jail in jails for warning in check_filter(jail)]
     _read_named_files(config)
+    books = {name: rules.book for name, rules in load_all_rules(jails, {}).items()}
+    warnings += (str(omission) for book in books.values() for omission in book.broken)
     warnings += config_warnings(config, config_path)
     warnings += (warning for jail in jails for warning in _source_warnings(jail, config))
     failures = [message for jail in jails for message in failed_samples(jail)]
@@ -37,6 +41,11 @@ def command(strict: bool, config_path: Path | None) -> None:
         head = ("JAIL", "MAXRETRY", "FINDTIME", "BANTIME", "PORTS", "READS")
         rows = [_row(jail, config) for jail in jails]
         click.echo("\n".join(table(head, rows, left=(0, 4, 5))))
+    for name, book in books.items():
+        for omission in book.skipped:
+            tell(f"note: {omission}")
+        if book.signatures:
+            click.echo(f'Jail "{name}": {book.summary()}.')
     for jail in jails:
         if jail.warning:
             tell(f'note: jail "{jail.name}": {jail.warning}')
@@ -61,8 +70,10 @@ def _read_named_files(config: Config) -> None:
 
 def _reads(jail: Jail, config: Config) -> list[str]:
     from ips.sources.catalog import source_name, usual_source
+    from ips.sources.packet_input import usual_packet_specs
 
-    return [source_name(spec) for spec in jail.sources or [usual_source(jail, config)] if spec]
+    specs = jail.sources or usual_packet_specs(jail, config) or [usual_source(jail, config)]
+    return [source_name(spec) for spec in specs if spec]
 
 
 def _source_warnings(jail: Jail, config: Config) -> Iterator[str]:
@@ -76,6 +87,8 @@ def _source_warnings(jail: Jail, config: Config) -> Iterator[str]:
     for spec in jail.sources:
         if isinstance(spec, FileSpec) and not match_glob(spec.glob).files:
             yield f'jail "{jail.name}": no log file matches {spec.glob} yet'
+        if isinstance(spec, PacketSpec) and spec.interface not in dict(if_nameindex()).values():
+            yield f'jail "{jail.name}": this host has no interface "{spec.interface}"'
 
 
 def _row(jail: Jail, config: Config) -> tuple[str, ...]:

@@ -48,6 +48,33 @@ def _find_jail(config: "Config", name: str) -> "Jail":
     metavar="NAME",
     help="A jail of the config, or a built-in one. May be repeated.",
 )
+@click.option(
+    "--pcap",
+    "captures",
+    multiple=True,
+    metavar="FILE",
+    help="Inspect the packets of a pcap or pcapng file, in place of logs. May be repeated.",
+)
+@click.option(
+    "--rules",
+    "rule_files",
+    multiple=True,
+    metavar="FILE",
+    help="Snort 2 rules for --pcap. May be repeated.",
+)
+@click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A variable of the rules, such as HOME_NET=192.0.2.0/24. May be repeated.",
+)
+@click.option(
+    "--alerts",
+    "alerts_path",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Write the alerts of --pcap to this file, as EVE JSON Lines; - is standard output.",
+)
 @click.option("--events", is_flag=True, help="Print each failure and ban, as JSON Lines.")
 @click.option("--explain", is_flag=True, help="Tell which pattern each line matches, or why none.")
 @click.option(
@@ -69,6 +96,10 @@ def _find_jail(config: "Config", name: str) -> "Jail":
 def command(
     files: tuple[str, ...],
     jail_names: tuple[str, ...],
+    captures: tuple[str, ...],
+    rule_files: tuple[str, ...],
+    variables: tuple[str, ...],
+    alerts_path: Path | None,
     events: bool,
     explain: bool,
     top: int,
@@ -76,7 +107,7 @@ def command(
     as_json: bool,
     config_path: Path | None,
 ) -> None:
-    """Show whom a jail would ban for these logs. Changes nothing, and needs no root.
+    """Show whom a jail would ban for these logs or packets. Changes nothing, and needs no root.
 
     A FILE may be compressed with gzip, bzip2 or xz; - is standard input. With --explain, a log
     line in quotes may stand in its place.
@@ -86,12 +117,28 @@ def command(
 
     if events + explain + as_json > 1:
         raise ConfigError("choose one of --events, --explain and --json")
+    if captures:
+        from ips.cli.shared.scan_packets import jail_to_scan, scan_captures
+
+        if files or explain:
+            raise ConfigError("--pcap goes with neither log files nor --explain")
+        config = _readable_config(config_path)
+        named = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
+        jail = jail_to_scan(config, named, rule_files, variables)
+        form = "events" if events else "json" if as_json else "text"
+        scan_captures(jail, config, captures, alerts_path, form, top)
+        return
+    if rule_files or variables or alerts_path:
+        raise ConfigError("--rules, --var and --alerts need a capture: add --pcap FILE")
     if not jail_names:
         raise ConfigError("name a jail with --jail; `ips jails` lists the built-in ones")
     if not files:
         raise ConfigError("name a log file, or - for standard input")
     config = _readable_config(config_path)
     jails = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
+    for jail in jails:
+        if jail.inspection and not jail.filter.rules:
+            raise ConfigError(f'jail "{jail.name}" inspects packets: give it --pcap FILE')
     if explain:
         for argument in files:
             for text in explaining.explain_lines(jails, explaining.lines_to_explain(argument)):

@@ -1,14 +1,16 @@
 """One jail, from its settings. Built-in jails and the config's have the same keys."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from ips.config import values
 from ips.config.filters import FILTER_KEYS
+from ips.config.inspection import INSPECTION_KEYS
 from ips.config.node import Keys, Node
 from ips.config.policy import POLICY_KEYS
 from ips.config.sources import read_source
-from ips.jails.model import BanPolicy, Filter, Jail
+from ips.jails.model import BanPolicy, Filter, Inspection, Jail
+from ips.sources.specs import PacketSpec
 
 Settings = dict[str, Any]  # only what was written, so that layers can be laid over each other
 
@@ -17,9 +19,10 @@ def _prose(node: Node) -> str:
     return " ".join(node.text().split())
 
 
-# A value goes to the field of its name in Filter, BanPolicy or Jail.
+# A value goes to the field of its name in Filter, Inspection, BanPolicy or Jail.
 JAIL_KEYS: Keys = {
     **FILTER_KEYS,
+    **INSPECTION_KEYS,
     **POLICY_KEYS,
     "sources": values.list_of(read_source),
     "usual_sources": values.list_of(read_source),
@@ -32,8 +35,13 @@ def build_jail(name: str, settings: Settings) -> Jail:
     rest = dict(settings)
     log_filter = Filter(**_take(rest, Filter))
     policy = BanPolicy(**_take(rest, BanPolicy))
-    return Jail(name, filter=log_filter, policy=policy, **rest)
+    inspection = Inspection(**_take(rest, Inspection))
+    rest["sources"] = tuple(
+        replace(source, jail=name) if isinstance(source, PacketSpec) else source
+        for source in rest.get("sources", ())
+    )
+    return Jail(name, filter=log_filter, inspection=inspection, policy=policy, **rest)
 
 
-def _take(settings: Settings, model: type[Filter | BanPolicy]) -> Settings:
+def _take(settings: Settings, model: type[Filter | Inspection | BanPolicy]) -> Settings:
     return {f.name: settings.pop(f.name) for f in fields(model) if f.name in settings}

@@ -12,7 +12,7 @@ from ips.config.node import Keys, Node, read_keys, unknown
 from ips.config.policy import POLICY_KEYS
 from ips.config.units import format_duration
 from ips.jails.model import Jail
-from ips.sources.specs import RingSpec, SyslogSpec
+from ips.sources.specs import PacketSpec, RingSpec, SyslogSpec
 
 MAX_JAILS = 500
 RESERVED_NAMES = {"manual": "bans by hand", "blocklist": "blocklist entries"}
@@ -64,12 +64,28 @@ def _action_keys(actions: Collection[str]) -> Keys:
     return {"actions": values.list_of(action)}
 
 
-def _check_jail(jail: Jail, node: Node) -> None:
+def _check_inspection(jail: Jail, node: Node) -> None:
+    takes_packets = any(isinstance(source, PacketSpec) for source in jail.sources)
+    if takes_packets and not jail.inspection:
+        raise node.error('a `packets` source needs "rules", or `use: portscan`')
+    if jail.inspection and jail.sources and not takes_packets:
+        raise node.error("inspects packets, and so needs a source such as {packets: eth0}")
+    if any(isinstance(source, PacketSpec) for source in jail.usual_sources):
+        raise node.error('usual_sources: `packets` belongs in "sources"')
+
+
+def _check_filter(jail: Jail, node: Node) -> None:
     takes_binary_records = any(isinstance(source, RingSpec) for source in jail.sources)
     if "failregex" not in node.entries() and not jail.filter.rules and jail.name in builtin_names():
         raise node.error(f'has no "failregex": for the built-in jail, add `use: {jail.name}`')
     if not jail.filter.rules and not takes_binary_records:
         raise node.error('needs a "failregex", or "use" with a name from `ips jails`')
+
+
+def _check_jail(jail: Jail, node: Node) -> None:
+    _check_inspection(jail, node)
+    if not jail.inspection or not all(isinstance(source, PacketSpec) for source in jail.sources):
+        _check_filter(jail, node)
     network_ban = jail.policy.network_ban
     if network_ban and network_ban.ipv6_prefix >= jail.ipv6_prefix:
         raise node.error(

@@ -70,6 +70,7 @@ _KEYS: Keys = {
     "ignoreip": values.networks,
     "protect": _protect,
     "blocklists": _blocklists,
+    "alert_file": values.path,
     "rings": read_rings,
     "actions": read_actions,
     "defaults": _later,

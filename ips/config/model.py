@@ -118,8 +118,13 @@ class Config:
     ignoreip: tuple[Network, ...] = ()
     protect: Protect = Protect()
     blocklists: tuple[Blocklist, ...] = ()
+    alert_file: Path | None = None
     rings: dict[str, RingConfig] = field(default_factory=dict)  # also those only named as a source
     actions: dict[str, ActionSettings] = field(default_factory=dict)
     defaults: Jail = field(default_factory=lambda: Jail("manual"))  # a jail that sets nothing
     jails: dict[str, Jail] = field(default_factory=dict)  # the enabled ones
     origins: dict[str, str] = field(default_factory=dict, compare=False)  # top key: `ips.yaml:3`
+
+    @property
+    def alert_path(self) -> Path:
+        return self.alert_file or self.locations.state_dir / "alerts.jsonl"

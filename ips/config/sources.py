@@ -9,7 +9,7 @@ from ips.config import values
 from ips.config.model import RingConfig
 from ips.config.node import Keys, Node, quoted, read_keys, the_one_of
 from ips.config.units import format_size
-from ips.sources.specs import FileSpec, JournalSpec, RingSpec, SourceSpec, SyslogSpec
+from ips.sources.specs import FileSpec, JournalSpec, PacketSpec, RingSpec, SourceSpec, SyslogSpec
 
 _MAX_SOCKET_PATH_BYTES = 107
 _MIN_LANE_BYTES = 128 * 2**10
@@ -77,6 +77,7 @@ _SOURCE_KEYS: Keys = {
     "file": _file,
     "journal": _journal,
     "syslog": _syslog,
+    "packets": lambda node: PacketSpec(values.matching(node, r"[^\0- /]{1,127}", "an interface")),
 }
 
 

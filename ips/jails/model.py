@@ -89,6 +89,23 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class Inspection:
+    """What a jail looks for in packets. It is false for a jail that reads only logs."""
+
+    rule_files: tuple[str, ...] = ()  # files, globs or folders
+    variables: tuple[tuple[str, str], ...] = ()
+    portscan: bool = False
+    ban_unverified: bool = False  # hits count even against addresses that may be forged
+    # For each interface:
+    max_flows: int = 262144
+    reassembly_bytes: int = 64 * 2**20
+    capture_bytes: int = 32 * 2**20
+
+    def __bool__(self) -> bool:
+        return bool(self.rule_files or self.portscan)
+
+
+@dataclass(frozen=True)
 class Jail:
     name: str
     filter: Filter = Filter()
@@ -101,5 +118,6 @@ class Jail:
     usual_sources: tuple[SourceSpec, ...] = ()  # with no `sources`: the first that this host has
     samples: tuple[Sample, ...] = ()
     actions: tuple[str, ...] | None = None  # by name; None: every action in the config
+    inspection: Inspection = field(default_factory=Inspection)
     description: str = ""
     warning: str = ""  # shown by `check` and at start-up

@@ -37,14 +37,14 @@ def _table(offenders: Sequence[OffenderTotals], *, with_jail: bool) -> Iterator[
         yield "  ".join(cells if with_jail else [cells[0], *cells[2:]]).rstrip()
 
 
-def _terms(jail: Jail) -> str:
+def terms(jail: Jail) -> str:
     bantime = jail.policy.bantime
     length = "forever" if bantime is None else f"for {format_duration(bantime)}"
     failures = _counted(jail.maxretry, "failure")
     return f"{jail.name} bans {length} after {failures} within {format_duration(jail.findtime)}."
 
 
-def text_report(scan: Scan, top: int) -> Iterator[str]:
+def offender_lines(scan: Scan, top: int) -> Iterator[str]:
     """`top` is how many offenders to list, or 0 for all."""
     totals, offenders = scan.totals(), scan.offenders(top)
     if offenders:
@@ -52,12 +52,17 @@ def text_report(scan: Scan, top: int) -> Iterator[str]:
         if more := totals.offenders - len(offenders):
             yield f"... and {more:,} more (--top 0 lists them all)"
         yield ""
+
+
+def text_report(scan: Scan, top: int) -> Iterator[str]:
+    totals = scan.totals()
+    yield from offender_lines(scan, top)
     yield (
         f"{_counted(totals.lines, 'line')}, {_counted(totals.failures, 'failure')} "
         f"from {_counted(totals.offenders, 'client')}, {_counted(totals.bans, 'ban')}."
     )
     if totals.failures:
-        yield from map(_terms, scan.jails)
+        yield from map(terms, scan.jails)
     elif totals.lines:
         yield "--explain tells why a line is no failure."
 

@@ -11,7 +11,8 @@ DEFAULT_PRIORITY = 3
 
 _CLASSES_BY_PRIORITY = {
     1: """attempted-admin attempted-user inappropriate-content policy-violation shellcode-detect
-        successful-admin successful-user trojan-activity unsuccessful-user web-application-attack""",
+        successful-admin successful-user trojan-activity unsuccessful-user
+        web-application-attack""",
     2: """attempted-dos attempted-recon bad-unknown default-login-attempt denial-of-service
         misc-attack non-standard-protocol rpc-portmap-decode successful-dos
         successful-recon-largescale successful-recon-limited suspicious-filename-detect

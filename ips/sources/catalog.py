@@ -14,13 +14,15 @@ from typing import Any
 from ips.config.model import Config
 from ips.engine.source import Source, SourceStats
 from ips.jails.model import Jail
+from ips.signatures.jail_rules import JailRules, load_all_rules
 from ips.sources.file_input import FileInput
 from ips.sources.files.follower import FileFollower
 from ips.sources.inputs import Demand, Input, Surroundings
 from ips.sources.journal_input import JournalInput
+from ips.sources.packet_input import PacketInput, usual_packet_specs
 from ips.sources.positions import PositionFile, Positions
 from ips.sources.ring_input import RingInput
-from ips.sources.specs import FileSpec, JournalSpec, RingSpec, SourceSpec, SyslogSpec
+from ips.sources.specs import FileSpec, JournalSpec, PacketSpec, RingSpec, SourceSpec, SyslogSpec
 from ips.sources.syslog_input import SyslogInput
 from ips.sources.usual import Choice, Presence, best_of, choose
 from ips.terminal import printable
@@ -36,12 +38,16 @@ _KINDS: dict[type, type[Input[Any]]] = {
     FileSpec: FileInput,
     JournalSpec: JournalInput,
     SyslogSpec: SyslogInput,
+    PacketSpec: PacketInput,
 }
 
 
 @dataclass
 class _Plan:
     config: Config
+    # By jail, and settled at a start or a reload:
+    rules: dict[str, JailRules]
+    packet_specs: dict[str, tuple[PacketSpec, ...]]
     choices: dict[str, Choice] = field(default_factory=dict)  # by jail
     demands: dict[str, Demand[Any]] = field(default_factory=dict)  # by input
     readers: dict[str, set[str]] = field(default_factory=dict)  # jails by input
@@ -65,7 +71,10 @@ class SourceCatalog:
 
     def apply(self, config: Config, configure: Callable[[Feeds], None]) -> None:
         """Starts, or reloads. If `configure` raises, everything stays as it was."""
-        plan = self._make_plan(config)
+        jails = config.jails.values()
+        rules = load_all_rules(jails, self._plan.rules if self._plan else {})
+        specs = {jail.name: usual_packet_specs(jail, config) for jail in jails}
+        plan = self._make_plan(_Plan(config, rules, specs))
         inputs = self._open(plan)
         feeds = _feeds_of(inputs, plan)
         try:
@@ -82,7 +91,7 @@ class SourceCatalog:
         """To be called every TICK_SECONDS. True if the engine must be given `feeds()` again."""
         assert self._plan, "apply comes first"
         self._retire_unused()
-        plan = self._make_plan(self._plan.config)
+        plan = self._make_plan(self._plan)
         if (plan.demands, plan.readers) != (self._plan.demands, self._plan.readers):
             self._commit(plan, self._open(plan))
         self._plan = plan
@@ -101,6 +110,11 @@ class SourceCatalog:
         sources, earlier = self._counted
         return _add_stats(earlier, sources)
 
+    def inspection_counts(self) -> dict[str, dict[str, int]]:
+        """By source name, for the sources of packets."""
+        inputs = self._inputs.items()
+        return {name: source.counts() for name, source in inputs if isinstance(source, PacketInput)}
+
     def source_names(self, jail: str) -> list[str]:
         readers = self._plan.readers if self._plan else {}
         return [name for name, jails in readers.items() if jail in jails]
@@ -118,10 +132,12 @@ class SourceCatalog:
         self._plan, self._inputs, self._feeds = None, {}, {}
         self._retire_unused()
 
-    def _make_plan(self, config: Config) -> _Plan:
-        plan = _Plan(config)
+    def _make_plan(self, settled: _Plan) -> _Plan:
+        config = settled.config
+        plan = _Plan(config, settled.rules, settled.packet_specs)
         for jail in config.jails.values():
             specs, catches_up = _with_one_journal(jail.sources), True
+            specs += plan.packet_specs[jail.name]
             if not specs and (choice := self._choose(jail, config)):
                 plan.choices[jail.name] = choice
                 specs, catches_up = [choice.spec], not choice.is_successor
@@ -129,7 +145,8 @@ class SourceCatalog:
                 name = source_name(spec)
                 demand = plan.demands.get(name) or Demand(spec, config, 0, catches_up)
                 findtime = max(demand.findtime, jail.findtime)
-                plan.demands[name] = Demand(demand.spec, config, findtime, demand.catches_up)
+                rules = plan.rules[jail.name] if isinstance(spec, PacketSpec) else None
+                plan.demands[name] = Demand(demand.spec, config, findtime, demand.catches_up, rules)
                 plan.readers.setdefault(name, set()).add(jail.name)
         for ring in map(RingSpec, config.rings):  # one that no jail reads must not fill up
             plan.demands.setdefault(source_name(ring), Demand(ring, config, 0))

@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from ips.config.model import Config
 from ips.engine.source import Source
 from ips.errors import IpsError
+from ips.signatures.jail_rules import JailRules
 from ips.sources.files.follower import FileFollower
 from ips.sources.usual import Presence
 
@@ -32,6 +33,7 @@ class Demand(Generic[Spec]):
     config: Config
     findtime: float  # the longest among its jails: older lines are of no use
     catches_up: bool = True  # False where another source has already given the recent lines
+    rules: JailRules | None = None  # for packets
 
 
 class Input(ABC, Generic[Spec]):

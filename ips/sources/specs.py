@@ -32,4 +32,12 @@ class SyslogSpec:
     mode: int = 0o660
 
 
-SourceSpec = RingSpec | FileSpec | JournalSpec | SyslogSpec
+@dataclass(frozen=True)
+class PacketSpec:
+    """Not shared: what comes out of it depends on the jail's rules."""
+
+    interface: str
+    jail: str = ""
+
+
+SourceSpec = RingSpec | FileSpec | JournalSpec | SyslogSpec | PacketSpec

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ips.config import actions, jail, loader, policy, sources
+from ips.config import actions, inspection, jail, loader, policy, sources
 
 DOCS = Path(__file__).parents[2] / "docs"
 MANUAL = (DOCS / "configuration.md").read_text() + (DOCS / "actions.md").read_text()
@@ -19,7 +19,7 @@ def test_example_loads(load, example):
 def test_every_key_is_in_the_manual():
     keys = {
         key
-        for module in (actions, jail, loader, policy, sources)
+        for module in (actions, inspection, jail, loader, policy, sources)
         for name, table in vars(module).items()
         if name.endswith("_KEYS")
         for key in table

@@ -16,7 +16,7 @@ from tests.needs import shared
 FOLDER = Path(__file__).parent
 AWKWARD_LOGS = json.loads((FOLDER / "awkward_logs.json").read_text())
 COUNTED_LOGS = yaml.safe_load((FOLDER / "counted_logs.yaml").read_text())
-JAILS = sorted(builtin_jails())
+JAILS = sorted(name for name, jail in builtin_jails().items() if not jail.inspection)
 
 
 @pytest.mark.parametrize("name", JAILS)

@@ -67,7 +67,7 @@ def formats_of(jail):
 
 
 def test_every_built_in_jail_is_tried():
-    assert {form.jail for form in FORMATS if form.is_failure} == set(builtin_jails())
+    assert {form.jail for form in FORMATS if form.is_failure} == set(builtin_jails()) - {"portscan"}
 
 
 @pytest.mark.parametrize("jail", JAILS)

@@ -238,7 +238,7 @@ void ips_detector_note_closed_port(struct ips_detector *detector, const struct i
 
     struct ips_alert hit = hit_on(probe, IPS_PORTSCAN_GID, IPS_PORTSCAN_SID);
     hit.is_logged = ips_rates_count(rules->rates, &client, TOPIC_SCAN, probe->time_ns,
-                                 rules->scan_period_ns, detector->counters) == rules->scan_ports;
+                                    rules->scan_period_ns, detector->counters) == rules->scan_ports;
     hit.is_failure = rules->blames_unverified;
     if (hit.is_logged || hit.is_failure)
         report(detector, &hit, "probe of a closed port");

@@ -1,10 +1,10 @@
 /* Decides whether one rule matches one message, and what follows if it does. */
 #pragma once
 
+#include "packets/alert.h"
 #include "packets/budget.h"
 #include "packets/checks.h"
 #include "packets/flows.h"
-#include "packets/alert.h"
 
 #define IPS_DETECTOR_PART_BYTES 65536
 

@@ -13,6 +13,12 @@ static bool is_blank(uint8_t byte)
     return byte == ' ' || byte == '\t' || byte == '\r';
 }
 
+static bool is_in_token(uint8_t byte)
+{
+    return (uint8_t)((byte | 0x20) - 'a') < 26 || (uint8_t)(byte - '0') < 10 ||
+           (byte > ' ' && strchr("!#$%&'*+-.^_`|~", byte));
+}
+
 static struct ips_extent trimmed(const uint8_t *bytes, uint32_t start, uint32_t end)
 {
     while (start < end && is_blank(bytes[start]))
@@ -39,8 +45,7 @@ static void read_method(struct ips_http *http, const uint8_t *bytes, uint32_t le
 
         if (empty && (byte == '\r' || byte == '\n'))
             http->method.start++;
-        else if (((uint8_t)((byte | 0x20) - 'a') < 26 || byte == '-' || byte == '_') &&
-                 http->method.length < METHOD_MAX_BYTES)
+        else if (is_in_token(byte) && http->method.length < METHOD_MAX_BYTES)
             http->method.length++;
         else if (http->is_response ? byte == '/' && http->method.length == 4 &&
                                          !memcmp(bytes + http->method.start, "HTTP", 4)

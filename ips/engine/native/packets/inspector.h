@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "packets/alert.h"
 #include "packets/counters.h"
 #include "packets/decode.h"
-#include "packets/alert.h"
 #include "packets/ruleset.h"
 
 /* python: begin */

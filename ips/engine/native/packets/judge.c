@@ -98,9 +98,8 @@ void ips_message_judge(struct ips_message *message, struct ips_detector *detecto
 
     struct ips_view views[IPS_PARTS] = {0};
     bool is_http = message->http.state >= IPS_HTTP_HEADERS, viewed = false, any_armed = false;
-    bool open = ending == IPS_ENDING_UNKNOWN ||
-                (ending == IPS_ENDING_SILENCE &&
-                 ips_http_is_likely(&message->http, message->bytes, message->length));
+    bool looks_like_http = ips_http_is_likely(&message->http, message->bytes, message->length);
+    bool open = ending == IPS_ENDING_UNKNOWN || (ending == IPS_ENDING_SILENCE && looks_like_http);
 
     message->judgements++;
     message->judged_length = ips_message_extent(message);
@@ -110,7 +109,7 @@ void ips_message_judge(struct ips_message *message, struct ips_detector *detecto
             detector->rules->signatures.items[candidate->signature];
 
         /* A request alerts once. Other streams may, for each match on bytes that are new. */
-        if (!candidate->armed || (is_http && candidate->spent_to))
+        if (!candidate->armed || (looks_like_http && candidate->spent_to))
             continue;
         if (!ips_detector_selects(detector, signature, subject)) {
             any_armed = true;
@@ -123,7 +122,7 @@ void ips_message_judge(struct ips_message *message, struct ips_detector *detecto
         bool bits_hold = ips_detector_bits_hold(signature, subject->flow);
         bool matched = bits_hold && matches(message, detector, candidate, open, views);
         /* Bits that are set later in a stream do not reach back, but within a request they do. */
-        if (matched || (!bits_hold && message->http.state == IPS_HTTP_OTHER_PROTOCOL)) {
+        if (matched || (!bits_hold && !looks_like_http)) {
             candidate->armed = false;
             candidate->spent_to = ips_message_extent(message);
         }
