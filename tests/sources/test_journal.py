@@ -1,5 +1,6 @@
 import os
 import re
+import signal
 import socket
 import struct
 import time
@@ -84,6 +85,18 @@ def test_rotation_under_a_steady_writer_loses_and_repeats_nothing(tmp_path, jour
             journald.rotate()
         sender.fail(1)
         reading.expect(4501)
+
+
+def test_journal_that_moves_to_disk_is_followed_there(tmp_path, host, sender):
+    journald = Journald(host, ["Storage=auto", "RateLimitBurst=0"])
+    with Reading(tmp_path, jail(SHOP)) as reading:
+        sender.fail(20)
+        reading.expect(20)
+        host.lab.path("/var/log/journal").mkdir()
+        journald.process.send_signal(signal.SIGUSR1)
+        reading.wait(lambda: not any(host.lab.path("/run/log/journal").glob("*/*")))
+        sender.fail(3)
+        reading.expect(23)
 
 
 def test_restart_goes_on_after_the_cursor(tmp_path, journald, sender):

@@ -67,6 +67,14 @@ static bool is_recent(struct journal_source *self, struct sd_journal *journal)
     return ips_sd_journal.get_realtime_usec(journal, &real_us) >= 0 && real_us >= self->since_us;
 }
 
+/* A cursor opens with sequence numbers, which change when journald moves entries to disk. */
+static bool is_at_cursor(struct sd_journal *journal, const char *cursor)
+{
+    const char *lasting = strstr(cursor, ";b=");
+
+    return ips_sd_journal.test_cursor(journal, lasting ? lasting + 1 : cursor) > 0;
+}
+
 /*
  * Returns 1 if the current entry is still to be read. It never seeks to a time after the last
  * entry: were the clock set back, new entries would then be passed over.
@@ -79,7 +87,7 @@ static int seek_start(struct journal_source *self, struct sd_journal *journal)
         return 0;
     if (*self->cursor && ips_sd_journal.seek_cursor(journal, self->cursor) >= 0 &&
         ips_sd_journal.next(journal) > 0 && is_recent(self, journal))
-        return ips_sd_journal.test_cursor(journal, self->cursor) <= 0;
+        return !is_at_cursor(journal, self->cursor);
     int result = ips_sd_journal.seek_realtime_usec(journal, self->since_us);
     return result < 0 ? result : ips_sd_journal.next(journal);
 }
