@@ -5,7 +5,7 @@ firewall, so the table gets both. What the store knows to be lifted is lifted in
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -15,12 +15,14 @@ from ips.bans.model import Numbering
 from ips.bans.store import Store
 from ips.engine.ban_records import EventKind, renumber_jails
 from ips.engine.bans import BanTable, Mode, Outcome, now_ns
-from ips.engine.convert import FOREVER_NS
+from ips.engine.convert import FOREVER_NS, to_ns
 from ips.errors import IpsError
-from ips.jails.model import BanPolicy, PortRange
+from ips.jails.model import BanPolicy, Jail, PortRange
 
 if TYPE_CHECKING:
     from ips.engine.firewall import KernelBans
+
+_CATCH_UP_NS = 60 * 10**9  # for the sources to read what was logged before the start
 
 
 def _stored(number: Callable[[str], int]) -> Numbering:
@@ -53,6 +55,14 @@ def remember_past(table: BanTable, store: Store) -> None:
         counted = policies if across_jails else escalations
         for bans in store.past({name: table.jail_id(name) for name in counted}):
             table.remember(bans)
+
+
+def served(table: BanTable, store: Store, jails: Collection[Jail]) -> bytes:
+    """The bans that have ended, or soon will, and whose failures could still be read again."""
+    now = now_ns()
+    oldest_ns = now - to_ns(max((jail.findtime for jail in jails), default=0))
+    ids = {jail.name: table.jail_id(jail.name) for jail in jails}
+    return b"".join(store.ending(ids, oldest_ns, now + _CATCH_UP_NS))
 
 
 def adopt(table: BanTable, adopted: "KernelBans") -> None:

@@ -54,6 +54,7 @@ class BanService:
         self._checking = threading.Lock()
         self._next_check_ns = 0
         self._start_warnings: list[str] = []
+        self._served = b""
 
     def subscribe(self, subscriber: Subscriber) -> None:
         """It must not block. It hears of no ban that was restored or adopted."""
@@ -69,6 +70,11 @@ class BanService:
         self._lift_ignored(self._config, {})
         self.table.lift_within(allowlist, EventKind.ALLOWED)
         self._courier.start()
+
+    def take_served(self) -> bytes:
+        """Once, after `start`: what Engine.set_served takes."""
+        served, self._served = self._served, b""
+        return served
 
     def configure(self, config: Config, allowlist: Collection[Network]) -> None:
         self._define_jails(config)
@@ -197,6 +203,8 @@ class BanService:
                 self._adopt(writer, adopted)
                 adopted = None
                 outcomes = restore.restore(self.table, store) if store else None
+                if store:
+                    self._served = restore.served(self.table, store, self._config.jails.values())
             if outcomes and (left := outcomes[Outcome.NO_ROOM] + outcomes[Outcome.WRITE_FAILED]):
                 self._warn(f"{left:,} stored bans did not fit: raise max_bans and restart")
         except database.FAULTS as error:

@@ -198,6 +198,18 @@ class Store:
             *jails,
         )
 
+    def ending(self, jails: Mapping[str, int], after_ns: int, until_ns: int) -> Iterator[bytes]:
+        """Bans that end in this span, in whatever way. Their `expires_ns` is the ending."""
+        return self._packed(
+            jails,
+            defaultdict(int),
+            ("since_ns", "ends_ns"),
+            f"ends_ns > ? AND ends_ns <= ? AND jail IN ({_marks(jails)})",
+            after_ns + self._offset_ns,
+            until_ns + self._offset_ns,
+            *jails,
+        )
+
     def past(self, jails: Mapping[str, int]) -> Iterator[bytes]:
         """The bans that are over, as BanTable.remember takes them."""
         return self._packed(

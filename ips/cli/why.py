@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from ips.cli.shared.arguments import ADDRESS, complete_banned, runtime_dir
-from ips.cli.shared.display import ban_length, local_time, plural, print_json, rough_duration
+from ips.cli.shared.arguments import ADDRESS, complete_banned
+from ips.cli.shared.display import ban_length, local_time, plural, print_json, rough_duration, tell
 from ips.cli.shared.options import config_option, json_option
-from ips.control.client import call_any
+from ips.control.client import NoDaemon, call_any
 from ips.control.protocol import Message
 from ips.terminal import printable
 
@@ -26,13 +26,28 @@ _ENDINGS = {
 @click.argument("address", type=ADDRESS, shell_complete=complete_banned)
 @json_option
 def command(config_path: Path | None, address: str, as_json: bool) -> None:
-    """Tell why an address is banned, or what protects it."""
-    answer = call_any(runtime_dir(config_path), "why", address=address)
+    """Tell why an address is banned, or what protects it. Works without the daemon."""
+    answer = _ask(config_path, address)
     if as_json:
         print_json(answer)
         return
     headline, *rest = map(printable, _lines(answer))
     click.echo("\n".join([click.style(headline, bold=True), *rest]))
+    for note in answer["notes"]:
+        tell(note)
+
+
+def _ask(config_path: Path | None, address: str) -> Message:
+    from ips.config import load_locations
+
+    locations = load_locations(config_path)
+    try:
+        return call_any(locations.runtime_dir, "why", address=address)
+    except NoDaemon:
+        from ips.addresses import parse_network
+        from ips.daemon.offline_why import why
+
+        return why(config_path, locations, parse_network(address))
 
 
 def _lines(answer: Message) -> Iterator[str]:
@@ -43,6 +58,10 @@ def _lines(answer: Message) -> Iterator[str]:
         yield f'  jail "{jail}" has it in its own ignoreip'
     for path in answer["blocklists"]:
         yield f"  listed in {path}"
+    for count in answer["counts"]:
+        tally = f"{count['failures']:,} of {plural(count['maxretry'], 'failure')}"
+        window = rough_duration(count["findtime"])
+        yield f"  [{count['jail']}] {count['address']} has {tally} within {window}"
     for ban in answer["bans"]:
         ports = f", on {', '.join(ban['ports'])}" if ban["ports"] else ""
         left = f" ({rough_duration(ban['expires'] - time.time())} left)" if ban["expires"] else ""

@@ -1,56 +1,71 @@
 """What the daemon does for `ban`, `unban`, `list` and `why`. These block, on any thread."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from ips.addresses import Network, format_network, parse_network
-from ips.bans.model import NotStored
-from ips.config.ports import format_ports
+from ips.bans.model import MANUAL_JAIL, NotStored
 from ips.control.protocol import Message
 from ips.control.request import Request
 from ips.daemon import lockout
 from ips.daemon.daemon import Daemon
+from ips.daemon.explanation import MAX_COUNTS, MAX_HISTORY, Findings
 from ips.daemon.unbanning import UnbanAnswer, banned_by, targets
 from ips.daemon.wire import UnixClock
 from ips.engine.ban_records import Ban
 from ips.engine.bans import now_ns
 from ips.engine.convert import to_ns
 from ips.errors import ConfigError, IpsError
-from ips.host.protected import covers, touching
-from ips.terminal import printable
+from ips.host.protected import overlaps
+from ips.jails.model import Jail
 
 _EVERYONE = (parse_network("0.0.0.0/0"), parse_network("::/0"))
 _MAX_EXCEPTIONS = 10
-_MAX_HISTORY = 20
 
 
 def ban(daemon: Daemon, request: Request) -> Message:
     """Bans all the addresses or, if one is refused, none."""
-    defaults, allowlist = daemon.config.defaults, daemon.allowlist
-    seconds = request.duration("duration") if "duration" in request else defaults.policy.bantime
+    jail, allowlist = _jail(daemon, request.optional_text("jail")), daemon.allowlist
+    seconds = request.duration("duration") if "duration" in request else jail.policy.bantime
     force, dry_run = request.flag("force"), request.flag("dry_run")
     ssh_clients = request.networks("ssh_clients")
     clients: dict[Network, None] = {}
     refusals, notes = [], []
     for text, named in zip(request.texts("addresses"), request.networks("addresses"), strict=True):
-        client = named if "/" in text else lockout.client_of(named, defaults.ipv6_prefix)
-        if not force and (objections := lockout.objections(named, client, allowlist, ssh_clients)):
+        client = named if "/" in text else lockout.client_of(named, jail.ipv6_prefix)
+        objections = lockout.objections(named, client, allowlist, ssh_clients)
+        if jail.name != MANUAL_JAIL and any(overlaps(each, client) for each in jail.ignoreip):
+            objections.append(f'it touches the ignoreip of jail "{jail.name}"')
+        if objections and not force:
             refusals.append(f"not banning {format_network(named)}: {', and '.join(objections)}")
         notes += lockout.exceptions(client, allowlist)[:_MAX_EXCEPTIONS]
         clients[client] = None
     if refusals:
-        raise IpsError("\n".join([*refusals, "nothing was banned; --force overrides this"]))
+        raise IpsError(
+            "\n".join([*refusals, "nothing was banned; `ips ban --force` overrides this"])
+        )
     if not clients:
         raise ConfigError('"addresses" is empty')
     if not daemon.enforcement or not daemon.enforcement.firewall.status().interfaces:
         notes.append("the daemon is on no interface, so nothing is dropped")
 
+    since_ns = now_ns()
+    expires_ns = None if seconds is None else since_ns + to_ns(seconds)
+    standing = _standing_expiries(daemon, clients, jail.name)
+    wanted = list(clients)
+    if request.flag("keep_longer"):
+        wanted = [each for each in clients if standing.get(each, 0) < (expires_ns or math.inf)]
     if dry_run:
-        since_ns = now_ns()
-        expires_ns = None if seconds is None else since_ns + to_ns(seconds)
-        bans = [Ban(client, defaults.name, since_ns, expires_ns) for client in clients]
+        bans = [Ban(client, jail.name, since_ns, expires_ns) for client in wanted]
     else:
-        bans = daemon.bans.ban(list(clients), seconds, force=force)
-    return {"bans": list(map(UnixClock().ban, bans)), "notes": notes, "dry_run": dry_run}
+        bans = daemon.bans.ban(wanted, seconds, jail.name, force) if wanted else []
+    return {
+        "bans": list(map(UnixClock().ban, bans)),
+        "new": len(clients) - len(standing),
+        "notes": notes,
+        "dry_run": dry_run,
+    }
 
 
 def unban(daemon: Daemon, request: Request) -> Message:
@@ -75,32 +90,35 @@ def listing(daemon: Daemon, request: Request) -> Iterator[list[Message]]:
 
 
 def why(daemon: Daemon, request: Request) -> Message:
-    network, clock = request.network("address"), UnixClock()
-    policies = daemon.bans.table.policies()
-    bans, history = [], []
-    for entry in daemon.bans.history(network, _MAX_HISTORY):
-        told = clock.ban(entry.ban)
-        told |= {"failures": entry.failures, "lines": list(map(printable, entry.evidence))}
-        if entry.ended is None:
-            bans.append(told | {"ports": list(map(format_ports, policies[entry.ban.jail].ports))})
-        else:
-            ending = entry.ended.name.lower()
-            history.append(told | {"ended": clock.unix(entry.ended_ns), "ending": ending})
+    network = request.network("address")
+    return Findings(
+        network,
+        bans=daemon.bans.history(network, MAX_HISTORY),
+        ports={name: policy.ports for name, policy in daemon.bans.table.policies().items()},
+        jails=daemon.config.jails,
+        allowlist=daemon.allowlist,
+        blocklists=_blocklists(daemon, network),
+        counts=daemon.engine.top_offenders(MAX_COUNTS, network=network),
+    ).answer()
+
+
+def _jail(daemon: Daemon, name: str | None) -> Jail:
+    config = daemon.config
+    if name is None or name == config.defaults.name:
+        return config.defaults
+    if name not in config.jails:
+        raise ConfigError(f'no jail "{name:.80}"; the config has {", ".join(config.jails)}')
+    return config.jails[name]
+
+
+def _standing_expiries(
+    daemon: Daemon, clients: Iterable[Network], jail: str
+) -> dict[Network, float]:
     return {
-        "address": format_network(network),
-        "protected": [
-            {"network": format_network(entry.network), "reason": entry.reason}
-            for entry in touching(daemon.allowlist, network)
-            if covers(entry.network, network)
-        ],
-        "ignored_by": [
-            jail.name
-            for jail in daemon.config.jails.values()
-            if any(covers(ignored, network) for ignored in jail.ignoreip)
-        ],
-        "bans": bans,
-        "blocklists": _blocklists(daemon, network),
-        "history": history,
+        client: math.inf if ban.expires_ns is None else ban.expires_ns
+        for client in clients
+        for ban in daemon.bans.covering(client)
+        if (ban.client, ban.jail) == (client, jail)
     }
 
 
@@ -109,10 +127,10 @@ def _with_clients(daemon: Daemon, network: Network) -> set[Network]:
     return {network, *(lockout.client_of(network, prefix) for prefix in prefixes)}
 
 
-def _blocklists(daemon: Daemon, network: Network) -> list[str]:
+def _blocklists(daemon: Daemon, network: Network) -> list[Path]:
     if not daemon.enforcement:
         return []
-    return [str(path) for path in daemon.enforcement.blocklists.content.files_listing(network)]
+    return daemon.enforcement.blocklists.content.files_listing(network)
 
 
 def _causes(daemon: Daemon, network: Network) -> list[str]:

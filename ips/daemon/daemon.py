@@ -85,6 +85,8 @@ class Daemon:
 
             self.engine = Engine(self.bans.table, config.workers, config.tracker_bytes)
             parts.callback(self.engine.close)
+            self.engine.configure(config.jails.values(), {})
+            self.engine.set_served(self.bans.take_served())
             self._feed_jails(config)
             started = True
             self._parts = parts.pop_all()

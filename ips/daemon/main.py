@@ -101,15 +101,11 @@ class _Loop:
         self._control = held.enter_context(closing(ControlServer(locations.runtime_dir)))
 
     def _listen_if_possible(self, held: ExitStack) -> None:
-        """A dry run needs neither root nor the daemon's absence."""
+        """A dry run needs neither root nor the daemon's absence, and leaves it the metrics port."""
         folder = self._daemon.config.locations.runtime_dir / DRY_RUN_FOLDER
         with suppress(IpsError):
             held.enter_context(FolderLock(folder, STATE_MODE))
             self._control = held.enter_context(closing(ControlServer(folder)))
-        try:
-            self._open_metrics(held)
-        except IpsError:
-            log.info("This dry run serves no metrics: %s is taken", self._daemon.config.metrics)
 
     def _open_metrics(self, held: ExitStack) -> None:
         if endpoint := self._daemon.config.metrics:

@@ -69,12 +69,10 @@ def narrow_to_jail(report: Message, name: str) -> Message:
 
 def top_offenders(daemon: Daemon, limit: int, jail: str | None) -> list[Message]:
     """Walks the trackers, so it is done only on request."""
-    asked = limit * len(daemon.config.jails) if jail else limit
     return [
         {"address": format_network(found.client), "jail": found.jail, "failures": found.failures}
-        for found in daemon.engine.top_offenders(asked)
-        if jail in (None, found.jail)
-    ][:limit]
+        for found in daemon.engine.top_offenders(limit, jail)
+    ]
 
 
 @cache

@@ -98,9 +98,18 @@ class JailCounts:
             last_failure_ns=counters.last_failure_ns or None,
         )
 
-    def top(self, limit: int) -> list[Offender]:
+    def set_served(self, bans: bytes, ban_table_id: int) -> None:
+        """No worker may be running."""
+        served = ffi.from_buffer("struct ips_ban[]", bans)
+        if not lib.ips_tracker_set_served(
+            self._tracker, served, len(served), ban_table_id, _now_ns()
+        ):
+            raise MemoryError
+
+    def top(self, limit: int, network: Network | None = None) -> list[Offender]:
+        within = to_c_networks([network]) if network else ffi.NULL
         top = ffi.new("struct ips_tracked_client[]", limit)
-        count = lib.ips_tracker_top(self._tracker, _now_ns(), top, limit)
+        count = lib.ips_tracker_top(self._tracker, within, _now_ns(), top, limit)
         return [
             Offender(self.jail.name, from_c_network(found.client), found.failures)
             for found in top[0:count]

@@ -107,9 +107,25 @@ class Engine:
     def jail_stats(self) -> dict[str, JailStats]:
         return {name: counts.stats() for name, counts in self._counts.items()}
 
-    def top_offenders(self, limit: int) -> list[Offender]:
+    def set_served(self, bans: bytes) -> None:
+        """Failures from before now do not count if one of these bans ended after them.
+
+        `bans` are packed, with their ending as `expires_ns`. Call it before any jail is fed.
+        """
+        with self._lock:
+            for name, counts in self._counts.items():
+                counts.set_served(bans, self._bans.jail_id(name))
+
+    def top_offenders(
+        self, limit: int, jail: str | None = None, network: Network | None = None
+    ) -> list[Offender]:
         """The clients that are closest to a ban, by failures in their window."""
-        offenders = (found for counts in self._counts.values() for found in counts.top(limit))
+        offenders = (
+            found
+            for name, counts in self._counts.items()
+            if jail in (None, name)
+            for found in counts.top(limit, network)
+        )
         return heapq.nlargest(limit, offenders, key=lambda offender: offender.failures)
 
     def close(self) -> None:

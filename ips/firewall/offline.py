@@ -7,6 +7,8 @@ from pathlib import Path
 from ips.addresses import Network
 from ips.engine.firewall import KernelBan
 from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
+from ips.host.protected import covers
+from ips.jails.model import PortRange
 
 
 def list_bans(
@@ -19,6 +21,17 @@ def list_bans(
         if network:
             bans.keep_client(network, within)
         yield from bans
+
+
+def covering_bans(pin_dir: Path, network: Network) -> list[tuple[KernelBan, tuple[PortRange, ...]]]:
+    """The live bans of the network and of those around it, each with its ports."""
+    found = []
+    for leftovers in _present(pin_dir):
+        bans = leftovers.bans()
+        bans.keep_live()
+        ports = {jail.name: jail.ports for jail in bans.jails.values()}
+        found += [(ban, ports[ban.jail]) for ban in bans if covers(ban.client, network)]
+    return found
 
 
 def lift_bans(

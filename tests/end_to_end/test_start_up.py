@@ -78,7 +78,7 @@ def test_second_daemon_is_refused_and_the_first_goes_on(daemon, server, client):
     assert not passes(client, server)
 
 
-@pytest.mark.parametrize("words", ["status", "reload", "ban 192.0.2.1", "why 192.0.2.1"])
+@pytest.mark.parametrize("words", ["status", "reload", "ban 192.0.2.1"])
 def test_command_that_needs_the_daemon_says_that_there_is_none(daemon, server, words):
     run = daemon.ips(*words.split(), check=False)
     assert (run.returncode, run.stdout) == (1, "")
@@ -118,6 +118,12 @@ def test_dry_run_beside_the_daemon_takes_none_of_its_records(daemon, server):
     trial.wait_for_log("[shop] Ban 10.0.0.1")
     trial.stop()
     assert daemon.banned() == {"10.0.0.2"}
+
+
+def test_daemon_gets_the_metrics_port_though_a_dry_run_started_first(daemon, server):
+    Daemon(server).start("--dry-run")
+    daemon.start().offend("10.0.0.1")
+    assert daemon.metric("ips_banned", jail="shop") == 1
 
 
 def test_service_manager_hears_of_readiness_health_reload_and_stop(daemon, server):

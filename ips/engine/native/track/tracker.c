@@ -3,6 +3,7 @@
 #include "clock.h"
 #include "hash.h"
 #include "track/evidence.h"
+#include "track/served.h"
 #include "track/shard.h"
 
 #include <pthread.h>
@@ -20,6 +21,7 @@ struct ips_tracker {
     struct ips_shard_layout layout;
     struct ips_hash_key key;
     uint8_t ipv6_prefix;
+    struct ips_served served;
     struct locked_shard shards[SHARDS];
 };
 
@@ -46,7 +48,14 @@ void ips_tracker_free(struct ips_tracker *tracker)
         ips_shard_release(&tracker->shards[i].table);
         ips_evidence_release(&tracker->shards[i].evidence);
     }
+    ips_served_release(&tracker->served);
     free(tracker);
+}
+
+bool ips_tracker_set_served(struct ips_tracker *tracker, const struct ips_ban *bans, size_t count,
+                            uint16_t jail, int64_t start_ns)
+{
+    return ips_served_set(&tracker->served, bans, count, jail, start_ns);
 }
 
 struct ips_network ips_tracker_client(const struct ips_tracker *tracker,
@@ -108,7 +117,8 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
     if (!follows_counted_failure(entry, hit->time_ns)) {
         struct ips_network client = ips_tracker_client(tracker, &item->client);
 
-        if (ips_ban_batch_is_banned(outlet->bans, outlet->jail, &client, hit->time_ns))
+        if (ips_ban_batch_is_banned(outlet->bans, outlet->jail, &client, hit->time_ns) ||
+            ips_served_covers(&tracker->served, &client, hit->time_ns))
             return;
     }
     if (!entry)
@@ -188,6 +198,9 @@ static void absorb_entry(struct ips_tracker *tracker, const struct ips_tracker *
 
 void ips_tracker_absorb(struct ips_tracker *tracker, struct ips_tracker *old, int64_t now_ns)
 {
+    if (old->served.count)
+        ips_served_set(&tracker->served, old->served.bans, old->served.count,
+                       old->served.bans->jail, old->served.start_ns);
     for (int i = 0; i < SHARDS; i++) {
         struct ips_shard *table = &old->shards[i].table;
 
@@ -255,23 +268,46 @@ static size_t rank_client(struct ips_tracked_client *top, size_t count, size_t l
     return count < limit ? count + 1 : count;
 }
 
-size_t ips_tracker_top(struct ips_tracker *tracker, int64_t now_ns, struct ips_tracked_client *top,
-                       size_t limit)
+static size_t rank_entry(const struct ips_tracker *tracker, struct ips_shard_entry *entry,
+                         int64_t now_ns, struct ips_tracked_client *top, size_t count, size_t limit)
 {
-    const struct ips_shard_layout *layout = &tracker->layout;
+    uint32_t live = ips_window_live(&tracker->layout.shape, ips_shard_window(entry), now_ns);
+    struct ips_tracked_client client = {ips_tracker_client(tracker, &entry->client), live};
+
+    return live ? rank_client(top, count, limit, client) : count;
+}
+
+static size_t rank_one(struct ips_tracker *tracker, const struct ips_address *client,
+                       int64_t now_ns, struct ips_tracked_client *top, size_t limit)
+{
+    uint32_t hash;
+    struct locked_shard *shard = &tracker->shards[place(tracker, client, &hash)];
+
+    pthread_mutex_lock(&shard->lock);
+    struct ips_shard_entry *entry = ips_shard_find(&tracker->layout, &shard->table, client, hash);
+    size_t count = entry ? rank_entry(tracker, entry, now_ns, top, 0, limit) : 0;
+    pthread_mutex_unlock(&shard->lock);
+    return count;
+}
+
+size_t ips_tracker_top(struct ips_tracker *tracker, const struct ips_network *network,
+                       int64_t now_ns, struct ips_tracked_client *top, size_t limit)
+{
     size_t count = 0;
 
+    if (network) {
+        struct ips_network client = ips_tracker_client(tracker, &network->address);
+
+        if (network->prefix >= client.prefix)
+            return rank_one(tracker, &client.address, now_ns, top, limit);
+    }
     for (struct locked_shard *shard = tracker->shards; shard < tracker->shards + SHARDS; shard++) {
         pthread_mutex_lock(&shard->lock);
         for (uint32_t slot = 0; slot < shard->table.slots; slot++) {
-            struct ips_shard_entry *entry = ips_shard_slot(layout, &shard->table, slot);
-            uint32_t live =
-                entry->hash ? ips_window_live(&layout->shape, ips_shard_window(entry), now_ns) : 0;
+            struct ips_shard_entry *entry = ips_shard_slot(&tracker->layout, &shard->table, slot);
 
-            if (live)
-                count = rank_client(
-                    top, count, limit,
-                    (struct ips_tracked_client){ips_tracker_client(tracker, &entry->client), live});
+            if (entry->hash && (!network || ips_network_contains(network, &entry->client)))
+                count = rank_entry(tracker, entry, now_ns, top, count, limit);
         }
         pthread_mutex_unlock(&shard->lock);
     }

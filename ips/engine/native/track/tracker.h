@@ -37,9 +37,16 @@ void ips_tracker_forget(struct ips_tracker *tracker, const struct ips_network *n
 
 void ips_tracker_read_stats(struct ips_tracker *tracker, struct ips_tracker_stats *stats);
 
-/* The clients with the most failures in their window, most first. Returns how many it gave. */
-size_t ips_tracker_top(struct ips_tracker *tracker, int64_t now_ns, struct ips_tracked_client *top,
-                       size_t limit);
+/*
+ * The clients with the most failures in their window, most first. Returns how many it gave. With a
+ * network, only those that lie in it or hold it.
+ */
+size_t ips_tracker_top(struct ips_tracker *tracker, const struct ips_network *network,
+                       int64_t now_ns, struct ips_tracked_client *top, size_t limit);
+
+/* See served.h. Nothing else may be using the tracker. False when out of memory. */
+bool ips_tracker_set_served(struct ips_tracker *tracker, const struct ips_ban *bans, size_t count,
+                            uint16_t jail, int64_t start_ns);
 /* python: end */
 
 /* A hit that is to be counted. The tracker fills in the rest. */

@@ -1,0 +1,62 @@
+"""`why` with no daemon: from the kernel, the store and the config, as far as each can be read."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ips.addresses import Network, format_network
+from ips.bans import offline as store
+from ips.bans.model import StoredBan
+from ips.config import load_config
+from ips.config.model import Locations
+from ips.control.protocol import Message
+from ips.daemon.explanation import MAX_HISTORY, Findings
+from ips.engine.ban_records import Ban
+from ips.errors import IpsError
+from ips.firewall import offline as kernel
+from ips.firewall.blocklist import load_blocklist
+from ips.host.interfaces import read_topology
+from ips.host.protected import protections
+from ips.host.resolvers import read_resolvers
+
+
+def why(config_path: Path | None, locations: Locations, network: Network) -> Message:
+    """Fails only if the kernel cannot be asked, since the verdict would be a guess."""
+    findings = Findings(network)
+    findings.notes.append(
+        "the daemon is not running: failures are not being counted, and the allowlist and "
+        "blocklists are those that it would start with"
+    )
+    _add_bans(findings, locations)
+    try:
+        _add_config(findings, config_path)
+    except IpsError as error:
+        findings.notes.append(f"what protects or lists it may be missing: {error}")
+    return findings.answer()
+
+
+def _add_bans(findings: Findings, locations: Locations) -> None:
+    enforced = kernel.covering_bans(locations.pin_dir, findings.network)
+    findings.ports = {ban.jail: ports for ban, ports in enforced}
+    try:
+        stored = store.history(locations.state_dir, findings.network, MAX_HISTORY)
+    except IpsError as error:
+        stored = []
+        findings.notes.append(f"its lines and earlier bans are unknown: {error}")
+    running = {(row.ban.client, row.ban.jail): row for row in reversed(stored) if not row.ended}
+    rows = [row for row in stored if row.ended]
+    for found, _ in enforced:
+        ban = Ban(found.client, found.jail, found.since_ns, found.expires_ns)
+        rows.append(replace(running.pop((ban.client, ban.jail), StoredBan(ban)), ban=ban))
+    findings.bans = sorted(rows, key=lambda row: row.ban.since_ns, reverse=True)
+    findings.notes += [
+        f"a stored ban of {format_network(client)} by {jail} returns when the daemon starts"
+        for client, jail in running
+    ]
+
+
+def _add_config(findings: Findings, config_path: Path | None) -> None:
+    config = load_config(config_path)
+    findings.jails = config.jails
+    findings.allowlist = protections(config, read_topology(), read_resolvers())
+    blocklist = load_blocklist([listed.path for listed in config.blocklists])
+    findings.blocklists = blocklist.files_listing(findings.network)
