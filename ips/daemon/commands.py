@@ -75,7 +75,7 @@ def unban(daemon: Daemon, request: Request) -> Message:
             unbanned = daemon.bans.unban(target, jail)
         except NotStored as error:
             unbanned = error.result
-            answer.result["problems"].append(str(error))
+            answer.not_stored(error)
         for network in _EVERYONE if target is None else _with_clients(daemon, target):
             daemon.engine.forget(network, jail)
         causes = [] if target is None else _causes(daemon, target)

@@ -44,7 +44,7 @@ def unban(locations: Locations, fields: Message) -> Message:
                 stored = store.unban(locations.state_dir, target, jail)
             except NotStored as error:
                 stored = []
-                answer.result["problems"].append(str(error))
+                answer.not_stored(error)
             bans: list[AnyBan] = [*stored, *_lift(locations, target, jail)]
             lifted[target] = list({(ban.client, ban.jail): ban for ban in bans}.values())
         causes: dict[Network, list[str]] = {target: [] for target in lifted if target}

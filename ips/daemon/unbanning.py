@@ -22,7 +22,18 @@ def targets(request: Request) -> Sequence[Network | None]:
 class UnbanAnswer:
     def __init__(self) -> None:
         self._clock = UnixClock()
-        self.result: Message = {"count": 0, "lifted": [], "notes": [], "problems": []}
+        self.result: Message = {
+            "count": 0,
+            "lifted": [],
+            "absent": [],
+            "stored": True,
+            "notes": [],
+            "problems": [],
+        }
+
+    def not_stored(self, error: Exception) -> None:
+        self.result["stored"] = False
+        self.result["problems"].append(str(error))
 
     def add(
         self, target: Network | None, count: int, lifted: Sequence[AnyBan], causes: Iterable[str]
@@ -38,6 +49,7 @@ class UnbanAnswer:
         if count:
             self.result["notes"] += remarks
         else:
+            self.result["absent"].append(name)
             self.result["problems"] += remarks or [f"{name} is not banned"]
 
 
