@@ -1,0 +1,1 @@
+"""`ips doctor`: looks at the host, the config and the daemon, and changes nothing."""

@@ -1,0 +1,59 @@
+"""Whether the config would start a daemon, and is the one that the daemon runs."""
+
+from collections.abc import Iterator
+
+from ips.actions.dispatcher import open_deliveries
+from ips.addresses import format_network
+from ips.config.model import Config
+from ips.config.review import config_warnings
+from ips.doctor.finding import Finding, ok, problem, warning
+from ips.doctor.subject import Subject
+from ips.engine.matcher import check_filter
+from ips.errors import IpsError
+from ips.firewall.blocklist import load_blocklist
+from ips.host.interfaces import read_topology
+from ips.host.protected import protections, touching
+from ips.host.resolvers import read_resolvers
+from ips.host.ssh_client import ssh_clients
+
+_EDIT = "Edit the config, then run `ips check` and `ips reload`."
+
+
+def check_config(subject: Subject) -> Iterator[Finding]:
+    config = subject.config
+    if config is None:
+        yield _broken(subject, subject.config_error)
+        return
+    try:
+        remarks = [remark for jail in config.jails.values() for remark in check_filter(jail)]
+        open_deliveries(config)
+        load_blocklist([blocklist.path for blocklist in config.blocklists])
+    except IpsError as error:
+        yield _broken(subject, error)
+        return
+    yield ok(f"{', '.join(map(str, config.files)) or 'the empty default'} is valid")
+    for remark in (*remarks, *config_warnings(config, subject.config_path)):
+        yield warning(remark, _EDIT)
+    yield from _own_session(config)
+    if subject.status:
+        jails = subject.status["jails"]
+        running = {name for name, jail in jails.items() if jail["maxretry"] is not None}
+        if differing := ", ".join(sorted(running ^ config.jails.keys())):
+            yield warning(
+                f"the daemon and the config do not have the same jails: {differing}",
+                "Run `ips reload`.",
+            )
+
+
+def _broken(subject: Subject, error: IpsError | None) -> Finding:
+    stake = "The daemon runs on an earlier config, and" if subject.status else "The daemon"
+    return problem(str(error), f"{stake} cannot start with this one. {_EDIT}")
+
+
+def _own_session(config: Config) -> Iterator[Finding]:
+    for client in ssh_clients():
+        if not touching(protections(config, read_topology(), read_resolvers()), client):
+            yield warning(
+                f"you are logged in from {format_network(client)}, which a jail may ban",
+                "Put the addresses that you administer from in `ignoreip`.",
+            )
