@@ -14,16 +14,8 @@ class Session:
     def __init__(self, sshd: Sshd, client: Host, address: str) -> None:
         self.echoes = 0
         self.slowest_echo_s = 0.0
-        options = ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null"]
-        askpass = {"SSH_ASKPASS": "/run/lab/askpass", "SSH_ASKPASS_REQUIRE": "force"}
-        self._ssh = client.spawn(
-            *("ssh", "-F", "none", "-b", address, *(f"-o{option}" for option in options)),
-            *(f"{sshd.USER}@{sshd.host.ipv4}", "cat"),
-            env=askpass | {"LAB_PASSWORD": sshd.PASSWORD},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-        )
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self._ssh = sshd.start_guess(client, sshd.PASSWORD, source=address, program="cat", **pipes)
         threading.Thread(target=self._chat, daemon=True).start()
         self._ssh.wait_until(lambda: self.echoes, "the first echo")
 

@@ -19,7 +19,7 @@ jails:
     bantime: 15s
 """
 SHIM = ("ips", "ring", "exec", "auth", "--no-pass-on", "--")
-_STAMP_ROUNDING_S = 0.05  # the kernel compares a ban's end with its coarse clock
+_CLOCK_SLACK_S = 0.05  # the kernel compares a ban's end with its coarse clock
 
 
 def tell_story(narrator: Narrator) -> None:
@@ -71,8 +71,8 @@ class _Story:
             if self.daemon.banned():
                 self.say.saw(False, f"nobody is banned before guess {count}")
             self._guess(password, count)
-        bans = self.daemon.json("list")
         self._await_log(f"[sshd] Ban {self.attacker}")
+        bans = self.daemon.json("list")
         banned = [ban["address"] for ban in bans]
         self.say.saw(banned == [self.attacker], f"{self.attacker} is banned, and nobody else")
         self.expires = bans[0]["expires"]
@@ -97,7 +97,7 @@ class _Story:
                     f"{left_s:.0f} s left; {self._dropped()} packets dropped; "
                     f"Alice has had {self.session.echoes} echoes"
                 )
-        is_due = time.time() > self.expires - _STAMP_ROUNDING_S
+        is_due = time.time() > self.expires - _CLOCK_SLACK_S
         self.say.saw(answered and is_due, "Pings went unanswered until the ban's end, and now pass")
         self._await_log(f"[sshd] Unban {self.attacker}")
         logged_in = self.sshd.log_in(self.client, source=self.attacker)
@@ -112,10 +112,11 @@ class _Story:
         def failures() -> int:
             return int(self.daemon.status()["jails"]["sshd"]["failures"])
 
-        got_in = self.sshd.guess(self.client, password, source=self.attacker)
-        self.daemon.wait_until(lambda: failures() >= count, f"failure {count}", 10)
+        # Not waited for: after the last guess, the ban may leave it hanging.
+        self.sshd.start_guess(self.client, password, source=self.attacker)
+        self.daemon.wait_until(lambda: failures() >= count, f"failure {count}")
         counted = f'"{password}" is refused: failure {count} of {len(GUESSES)}'
-        self.say.saw(not got_in and failures() == count, counted)
+        self.say.saw(failures() == count, counted)
 
     def _answers_attacker(self) -> bool:
         return bool(self.client.reaches(self.server.ipv4, self.attacker))

@@ -67,6 +67,9 @@ class Sshd:
         # The first value of a setting wins. The default key exchange takes ten times as long.
         lines = [*settings, f"HostKey {key}", f"Port {port}", "KexAlgorithms curve25519-sha256"]
         lines += ["UsePAM no", "KbdInteractiveAuthentication no", "PidFile none", ""]
+        # From OpenSSH 9.8 on, sshd itself turns a guesser away.
+        if b"persourcepenalties" in lab.path("/usr/sbin/sshd").read_bytes():
+            lines += ["PerSourcePenalties no", ""]
         config = lab.write(f"/etc/ssh/sshd_config_{host.name}_{port}", "\n".join(lines))
         logging = ["-E", log_file] if log_file else []
         self.process = host.spawn(*wrapper, "/usr/sbin/sshd", "-D", "-f", config, *logging, env=env)
@@ -77,7 +80,15 @@ class Sshd:
         return self.start_guess(client, password, **options).wait(60) == 0
 
     def start_guess(
-        self, client, password="wrong", user=USER, source=None, address=None, seconds=20
+        self,
+        client,
+        password="wrong",
+        user=USER,
+        source=None,
+        address=None,
+        seconds=20,
+        program="true",
+        **pipes,
     ):
         """For a guess that earns a ban, after which the client waits in vain for an answer.
 
@@ -95,7 +106,7 @@ class Sshd:
         address = address or (self.host.ipv6 if ":" in (source or "") else self.host.ipv4)
         env = {"SSH_ASKPASS": "/run/lab/askpass", "SSH_ASKPASS_REQUIRE": "force"}
         command = ["ssh", "-F", "none", *(f"-o{option}" for option in options), "-l", user, address]
-        return client.spawn(*command, "true", env=env | {"LAB_PASSWORD": password})
+        return client.spawn(*command, program, env=env | {"LAB_PASSWORD": password}, **pipes)
 
     def log_in(self, client, **options):
         return self.guess(client, self.PASSWORD, **options)
