@@ -1,6 +1,7 @@
 """Makes `pip install` build the C and BPF parts, and puts them and the jails in the wheel."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -24,7 +25,8 @@ class NativeBuild(BuildHookInterface):  # type: ignore[type-arg]
         if shutil.which("make") is None:
             sys.exit("missing build dependency: GNU make. Install make")
         jobs = f"-j{len(os.sched_getaffinity(0))}"
-        command = ["make", "-s", jobs, "-f", "native.mk", f"PYTHON={sys.executable}"]
+        python = shlex.quote(sys.executable).replace("$", "$$")  # make hands it to a shell
+        command = ["make", "-s", jobs, "-f", "native.mk", f"PYTHON={python}"]
         if subprocess.run(command, cwd=self.root, check=False).returncode:
             sys.exit("the native parts did not build: the cause is above")
         build_data["pure_python"] = False
