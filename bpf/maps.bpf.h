@@ -1,4 +1,4 @@
-/* The program's maps. The loader sets the sizes of `bans` and `filter`. */
+/* The program's maps. The loader sets the sizes of `bans`, `buckets` and `seats`. */
 #pragma once
 
 #include "xdp_maps.h"
@@ -26,15 +26,6 @@
 
 #define RANGES(element) ARRAY(BPF_MAP_TYPE_ARRAY, element, 1, BPF_F_INNER_MAP | BPF_F_MMAPABLE)
 
-/* Not preallocated: memory follows the number of bans. */
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(key_size, sizeof(struct ips_xdp_ban_key));
-    __uint(value_size, sizeof(struct ips_xdp_ban));
-    __uint(max_entries, 1);
-    __uint(map_flags, BPF_F_NO_PREALLOC);
-} bans SEC(".maps");
-
 struct ring {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 65536);
@@ -43,9 +34,11 @@ struct ring {
 ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_jail, IPS_MAX_JAILS, 0) jails SEC(".maps");
 ARRAY(BPF_MAP_TYPE_PERCPU_ARRAY, struct ips_xdp_counters, 1, 0) counters SEC(".maps");
 ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_index, 1, BPF_F_MMAPABLE) ban_index SEC(".maps");
-ARRAY(BPF_MAP_TYPE_ARRAY, uint64_t, 1, BPF_F_MMAPABLE) filter SEC(".maps");
+ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_ban, 1, BPF_F_MMAPABLE) bans SEC(".maps");
+ARRAY(BPF_MAP_TYPE_ARRAY, uint64_t, 1, BPF_F_MMAPABLE) buckets SEC(".maps");
+ARRAY(BPF_MAP_TYPE_ARRAY, uint64_t, 1, BPF_F_MMAPABLE) seats SEC(".maps"); /* two in each */
 ARRAY_OF_MAPS(RANGES(struct ips_xdp_range4), IPS_XDP_LISTS) ranges4 SEC(".maps");
-ARRAY_OF_MAPS(RANGES(struct ips_xdp_range6), IPS_XDP_LISTS) ranges6 SEC(".maps");
+ARRAY_OF_MAPS(RANGES(struct ips_xdp_page6), IPS_XDP_LISTS) ranges6 SEC(".maps");
 ARRAY(BPF_MAP_TYPE_ARRAY, struct ips_xdp_monitor, 1, 0) monitor SEC(".maps");
 ARRAY_OF_MAPS(struct ring, 1) monitor_ring SEC(".maps");
 

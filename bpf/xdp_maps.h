@@ -14,14 +14,12 @@
 #define IPS_JAIL_PORT_RANGES 64
 
 /* One record for each ban, so bans of one client, or of nested networks, never mask each other. */
-struct ips_xdp_ban_key {
-    uint8_t address[16]; /* IPv4 as ::ffff:a.b.c.d */
-    uint16_t prefix;     /* of 128 bits */
-    uint16_t jail;       /* an index into the `jails` map */
-};
-
 struct ips_xdp_ban {
-    int64_t since_ns, expires_ns;
+    uint64_t address[2]; /* in network byte order; IPv4 as ::ffff:a.b.c.d */
+    uint32_t prefix;     /* of 128 bits */
+    uint32_t jail;       /* an index into the `jails` map */
+    int64_t since_ns;
+    int64_t expires_ns; /* 0 in a free record */
 };
 
 struct ips_xdp_ports {
@@ -36,7 +34,7 @@ struct ips_xdp_jail {
 
 /* One for each CPU. */
 struct ips_xdp_counters {
-    uint64_t passed, banned, blocklisted, dropped_bytes;
+    uint64_t banned, blocklisted, dropped_bytes;
     uint64_t clock_jiffies; /* when clock_ns was read */
     int64_t clock_ns;
     uint64_t monitor_seen, monitor_lost;
@@ -72,11 +70,12 @@ struct ips_xdp_packet {
 /* python: end */
 
 /*
- * The lists are sorted, disjoint ranges in host byte order, behind a head. For IPv4 the head has an
- * element for each /16, which gives the first and one past the last range that reach into it. For
- * IPv6 it is one element, with those two indexes for the whole list in `first`.
+ * The lists are sorted, disjoint ranges in host byte order. IPv4's lie behind a head, with an
+ * element for each /16 that gives the first and one past the last range that reach into it. IPv6's
+ * lie in pages, the last of them filled up with its last range.
  */
 #define IPS_XDP_RANGES4_HEAD 65536
+#define IPS_XDP_PAGE_RANGES 8
 #define IPS_XDP_SEARCH_STEPS 24
 
 struct ips_xdp_range4 {
@@ -87,11 +86,26 @@ struct ips_xdp_range6 {
     uint64_t first[2], last[2];
 };
 
+struct ips_xdp_page6 {
+    uint32_t number, page_count; /* a start that the verifier cannot foresee spares it every path */
+    struct ips_xdp_range6 ranges[IPS_XDP_PAGE_RANGES];
+};
+
 /*
- * The index spares most packets any hash look-up. For each prefix length in use, the source's
- * network picks a byte of the `filter` map, which has bit `jail % 8` set for every ban that falls
- * there. Both are derived from the bans by each daemon, and not pinned.
+ * The bans are a hash table in plain arrays, which the program reads without a single call. The
+ * records lie close together in `bans`, in no order. Each word of `buckets` stands for seven
+ * `seats`: a byte of the client's hash for each, 0 if it is free, and in its top byte the number of
+ * bans that found the bucket full and went on to the next. A seat holds the number of a record.
+ *
+ * The buckets in use are few while the bans are, and so stay in the cache. To grow, the writer
+ * fills twice as many behind them, and moves the extent there with one store.
+ *
+ * A source is looked up once for each prefix length in use. Only `bans` is pinned: each daemon
+ * builds a table of its own from the records that it finds.
  */
+#define IPS_XDP_BUCKET_SEATS 7
+#define IPS_XDP_OVERFLOW_SHIFT 56
+#define IPS_XDP_PROBES 512
 #define IPS_XDP_PREFIXES 129
 
 struct ips_xdp_prefix {
@@ -101,23 +115,60 @@ struct ips_xdp_prefix {
 
 struct ips_xdp_hash {
     uint64_t keys[2];
-    uint32_t cells;
+    uint64_t extent; /* the first bucket in use, in the upper half, and their number */
 };
 
 struct ips_xdp_index {
     struct ips_xdp_hash hash;
-    uint32_t jail_count;
-    uint32_t prefix_counts[2]; /* IPv4, IPv6. A prefix never moves, so no packet misses it. */
-    struct ips_xdp_prefix prefixes[2][IPS_XDP_PREFIXES];
+    struct ips_xdp_family {
+        uint32_t prefix_count;
+        struct ips_xdp_prefix prefixes[IPS_XDP_PREFIXES]; /* none moves, so no packet misses one */
+    } families[2];                                        /* IPv4, IPv6 */
 };
 
-/* The halves of the address are as they lie in memory. */
-static inline uint32_t ips_xdp_cell(const struct ips_xdp_hash *hash, uint64_t high, uint64_t low,
-                                    uint32_t prefix)
+struct ips_xdp_place {
+    uint32_t bucket, tag;
+    uint64_t extent;
+};
+
+#define IPS_XDP_INLINE static inline __attribute__((always_inline))
+
+IPS_XDP_INLINE struct ips_xdp_place ips_xdp_place(const struct ips_xdp_hash *hash, uint64_t high,
+                                                  uint64_t low, uint32_t prefix)
 {
     uint64_t mixed = (high ^ hash->keys[0]) * 0x9e3779b97f4a7c15u;
 
     mixed = (mixed ^ mixed >> 32 ^ low) * (hash->keys[1] | 1);
     mixed = ((mixed ^ mixed >> 32) + prefix) * 0xd6e8feb86659fd93u;
-    return (mixed >> 32) * hash->cells >> 32;
+    uint64_t extent = *(const volatile uint64_t *)&hash->extent;
+    uint32_t bucket = (extent >> 32) + ((mixed >> 32) * (uint32_t)extent >> 32);
+    return (struct ips_xdp_place){bucket, (mixed >> 24 & 0x7f) | 0x80, extent};
+}
+
+/* The top bit of each byte that holds the tag. */
+IPS_XDP_INLINE uint64_t ips_xdp_matches(uint64_t tags, uint64_t tag)
+{
+    const uint64_t ones = 0x0001010101010101u, lows = 0x7f * ones;
+    uint64_t differences = tags ^ tag * ones;
+
+    return ~(((differences & lows) + lows) | differences) & 0x80 * ones;
+}
+
+/* BPF has no instruction that counts zeros. */
+IPS_XDP_INLINE uint32_t ips_xdp_first_seat(uint32_t bucket, uint64_t matches)
+{
+    return bucket * IPS_XDP_BUCKET_SEATS +
+           (((matches & -matches) >> 7) * 0x0001020304050607u >> 56);
+}
+
+IPS_XDP_INLINE uint32_t ips_xdp_overflow(uint64_t tags)
+{
+    return tags >> IPS_XDP_OVERFLOW_SHIFT;
+}
+
+IPS_XDP_INLINE uint32_t ips_xdp_next_bucket(uint64_t extent, uint32_t bucket)
+{
+    uint32_t first = extent >> 32;
+
+    return bucket + 1 == first + (uint32_t)extent ? first : bucket + 1;
 }

@@ -1,11 +1,10 @@
 """What a daemon has left in the kernel, in either back end."""
 
 import socket
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from ips.engine.firewall import KernelBan, KernelBans
+from ips.engine.firewall import KernelBans
 from ips.engine.firewall.bpf import Link
 from ips.firewall.model import NoPrivileges, Unavailable
 from ips.firewall.nftables.table import Table, explained
@@ -28,16 +27,11 @@ class XdpLeftovers:
 
     def bans(self) -> KernelBans:
         with self._pins.explained():
-            bans = self._pins.open_maps().read_bans()
-        bans.keep_live()
-        return bans
+            return self._pins.open_maps().read_bans()
 
-    def lift(self, bans: KernelBans, chosen: Iterable[KernelBan]) -> None:
-        slots = {jail.name: slot for slot, jail in bans.jails.items()}
-        maps = self._pins.open_maps()
+    def lift(self, bans: KernelBans) -> None:
         with self._pins.explained():
-            for ban in chosen:
-                maps.delete_ban(slots[ban.jail], ban)
+            self._pins.open_maps().lift_bans(bans)
 
     def remove(self) -> list[str]:
         removed = []
@@ -79,11 +73,12 @@ class NftablesLeftovers:
         with explained():
             self._table.check_format()
             bans, _ = self._table.read_bans()
+        bans.keep_live()
         return bans
 
-    def lift(self, bans: KernelBans, chosen: Iterable[KernelBan]) -> None:
+    def lift(self, bans: KernelBans) -> None:
         with explained():
-            for ban in chosen:
+            for ban in bans:
                 self._table.delete_ban(ban)
 
     def remove(self) -> list[str]:

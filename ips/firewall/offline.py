@@ -17,7 +17,6 @@ def list_bans(
     """All live bans, or those of exactly that client; with `within`, also those inside it."""
     for leftovers in _present(pin_dir):
         bans = leftovers.bans()
-        bans.keep_live()
         if network:
             bans.keep_client(network, within)
         yield from bans
@@ -38,15 +37,16 @@ def lift_bans(
     pin_dir: Path, network: Network | None, jail: str | None = None, within: bool = False
 ) -> list[KernelBan]:
     """Chooses as `list_bans` does, and returns what it lifted."""
-    lifted = []
+    lifted: list[KernelBan] = []
     for leftovers in _present(pin_dir):
         leftovers.lock()
         bans = leftovers.bans()
         if network:
             bans.keep_client(network, within)
-        chosen = [ban for ban in bans if jail in (None, ban.jail)]
-        leftovers.lift(bans, chosen)
-        lifted += chosen
+        if jail is not None:
+            bans.keep_jail(jail)
+        leftovers.lift(bans)
+        lifted += bans
     return lifted
 
 

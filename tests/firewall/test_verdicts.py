@@ -75,7 +75,7 @@ def random_network(chance):
 
 
 def test_program_agrees_with_a_list_of_bans(start):
-    """The map is small and stays near full, so that bans share cells of the filter."""
+    """The map is small and stays near full, so that bans overflow their buckets."""
     chance = random.Random(2)
     banning = start("xdp", interfaces=(), max_bans=100)
     for port in range(1, 21):

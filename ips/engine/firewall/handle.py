@@ -3,7 +3,7 @@
 import errno
 import os
 import threading
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Literal, Protocol
 
@@ -53,17 +53,14 @@ class FirewallHandle:
             self._lists[name] = ranges
 
     def adopt(self, bans: KernelBans) -> None:
-        """Takes over what this back end holds already. Call it first."""
+        """Takes over what this back end held for an earlier daemon. Call it first."""
         self._jails = dict(bans.jails)
         with _explained("adopt the bans"):
             check(lib.ips_backend_adopt(self.handle, bans.handle))
 
-    def insert(self, bans: KernelBans, slots: Mapping[int, int] | None = None) -> None:
-        """Writes bans from elsewhere. `slots` is for jails that this back end holds already."""
-        if slots is None:
-            slots = {number: self._place(jail) for number, jail in bans.jails.items()}
-        bans.renumber(slots)
-        self._jails |= bans.jails
+    def insert(self, bans: KernelBans) -> None:
+        """Writes bans from elsewhere."""
+        bans.renumber({number: self._place(jail) for number, jail in bans.jails.items()})
         with _explained("carry the bans over"):
             check(lib.ips_backend_insert(self.handle, bans.handle))
 

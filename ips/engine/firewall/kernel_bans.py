@@ -66,6 +66,10 @@ class KernelBans:
     def keep_client(self, client: Network, within: bool) -> None:
         lib.ips_ban_list_keep_client(self.handle, to_c_networks([client]), within)
 
+    def keep_jail(self, name: str) -> None:
+        numbers = {jail.name: number for number, jail in self.jails.items()}
+        lib.ips_ban_list_keep_jail(self.handle, numbers.get(name, MAX_JAILS))
+
     def renumber(self, numbers: Mapping[int, int]) -> None:
         table = ffi.new("uint16_t[]", [numbers.get(old, 0) for old in range(MAX_JAILS)])
         lib.ips_ban_list_renumber(self.handle, table)

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Literal
 
 from ips.engine._native import ffi, lib
-from ips.engine.convert import pack_network
 from ips.engine.firewall.bpf import Map, Program, checked, load_program
 from ips.engine.firewall.handle import FirewallHandle, ListName
-from ips.engine.firewall.kernel_bans import PROTOCOL_NUMBERS, KernelBan, KernelBans, KernelJail
+from ips.engine.firewall.kernel_bans import PROTOCOL_NUMBERS, KernelBans, KernelJail
 from ips.engine.firewall.ranges import Ranges
 from ips.jails.model import PortRange
 
@@ -29,7 +28,6 @@ _LIST_SLOTS = {"allowlist": lib.IPS_XDP_ALLOWLIST, "blocklist": lib.IPS_XDP_BLOC
 
 @dataclass(frozen=True)
 class Counters:
-    passed: int
     banned: int
     blocklisted: int
     dropped_bytes: int
@@ -59,27 +57,31 @@ class XdpMaps:
     def load_program(self, framing: Framing, max_bans: int, fragments: bool) -> Program:
         """Creates the maps that are missing."""
         sizes = dict.fromkeys((*PINNED_MAPS, "ban_index"), 0)
-        sizes |= {"bans": max_bans, "filter": lib.ips_xdp_filter_entries(max_bans)}
+        sizes["bans"] = max_bans
+        sizes["seats"] = lib.ips_xdp_seat_pair_count(max_bans)
+        sizes["buckets"] = lib.ips_xdp_bucket_count(max_bans)
         return load_program(_OBJECT, f"ips_{framing}", fragments, self.maps, sizes)
 
     def new_handle(self, max_bans: int) -> FirewallHandle:
-        descriptors = (self.maps[name].fd for name in ("bans", "ban_index", "filter"))
+        descriptors = (self.maps[name].fd for name in ("bans", "buckets", "seats", "ban_index"))
         pointer = lib.ips_xdp_new(*descriptors, max_bans, clock_offset_ns())
         if pointer == ffi.NULL:
             raise OSError(ffi.errno, os.strerror(ffi.errno))
         return FirewallHandle(pointer, self)
 
     def read_bans(self) -> KernelBans:
-        """With those that have expired and were not swept."""
+        """The live ones."""
         bans = KernelBans()
         if "bans" in self.maps:
-            checked(lib.ips_xdp_read_bans(self.maps["bans"].fd, clock_offset_ns(), bans.handle))
+            checked(lib.ips_xdp_read_bans(*self._records(), clock_offset_ns(), bans.handle))
+            bans.keep_live()
             bans.jails = {slot: self.read_jail(slot) for slot in bans.jail_numbers()}
         return bans
 
-    def delete_ban(self, slot: int, ban: KernelBan) -> None:
-        *address, prefix = pack_network(ban.client)
-        self.maps["bans"].discard(ffi.new("struct ips_xdp_ban_key *", (address, prefix, slot)))
+    def lift_bans(self, bans: KernelBans) -> None:
+        """Some of those that `read_bans` gave, while no daemon runs."""
+        if bans:
+            checked(lib.ips_xdp_lift_bans(*self._records(), bans.handle))
 
     def read_jail(self, slot: int) -> KernelJail:
         if "jails" not in self.maps:
@@ -116,6 +118,9 @@ class XdpMaps:
     def memory_bytes(self) -> int:
         fixed = sum(each.fact("memlock") for each in self.maps.values())
         return fixed + sum(list(self._list_bytes.values()))
+
+    def _records(self) -> tuple[int, int]:
+        return self.maps["bans"].fd, self.maps["bans"].fact("max_entries")
 
 
 @cache

@@ -21,6 +21,7 @@ class NftablesFirewall(Firewall):
         self._rebuilding = self._damaged = self._rebuilt = self._closed = False
         with explained():
             self._table = Table(settings.pin_dir)
+            self._view = Table(settings.pin_dir)  # status does not wait for a blocklist to load
             self.handle = NftablesHandle(open_socket(), self._table.name, settings.max_bans, self)
             self.inherited = self._table.exists()
             try:
@@ -30,9 +31,9 @@ class NftablesFirewall(Firewall):
                 raise
 
     def status(self) -> FirewallStatus:
-        with self.handle.lock, explained():
-            banned, banned_bytes = self._table.counted("banned")
-            listed, listed_bytes = self._table.counted("blocklisted")
+        with explained():
+            banned, banned_bytes = self._view.counted("banned")
+            listed, listed_bytes = self._view.counted("blocklisted")
         return FirewallStatus(
             self.backend,
             self.reason,

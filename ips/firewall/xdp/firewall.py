@@ -75,24 +75,20 @@ class XdpFirewall(Firewall):
 
     def _start(self, interfaces: list[Interface]) -> None:
         """The old program goes on dropping, from the old maps, until its link is swapped."""
-        max_bans = self.settings.max_bans
         found = self.maps.read_bans()
-        pinned = self.maps.maps.get("bans")
-        resized = pinned is not None and pinned.fact("max_entries") != max_bans
-        if resized:
-            found.keep_live()
-            check_room(found, max_bans)
-            del self.maps.maps["bans"]
+        check_room(found, self.settings.max_bans)
+        self.maps.maps.pop("bans", None)
         self.program()
-        self.handle = self.maps.new_handle(max_bans)
-        if resized:
-            self.handle.insert(found, slots={slot: slot for slot in found.jails})
-        else:
-            self.handle.adopt(found)
+        self.handle = self.maps.new_handle(self.settings.max_bans)
+        self.handle.adopt(found)
         self._pins.pin_missing(self.maps)
-        self._links.protect(interfaces, problems=None)
-        if resized:
-            self._pins.replace("bans", self.maps.maps["bans"])
+        started = False
+        try:
+            self._links.protect(interfaces, problems=None)
+            started = True
+        finally:  # `unban` must reach the map that is in use; both hold the same bans
+            if started or self._links.displaced_any:
+                self._pins.replace("bans", self.maps.maps["bans"])
 
     def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         with self._pins.explained():

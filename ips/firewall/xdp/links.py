@@ -41,6 +41,7 @@ class Links:
         self._modes: tuple[Mode, ...] = ("native", "generic") if xdp_mode == "auto" else (xdp_mode,)
         self._program = program
         self.modes: dict[str, Mode] = {}
+        self.displaced_any = False  # whether an earlier daemon's program has left an interface
 
     def protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         """New links are pinned last, so that a failure before then only has to close them."""
@@ -93,11 +94,13 @@ class Links:
             try:
                 if held.link.fact("prog_id") != program.fact("prog_id"):
                     held.link.swap(program)
+                    self.displaced_any = True
             except OSError as error:
                 raise _refusal(interface, held.mode, error) from None
             return held
         if held:  # an interface cannot be in both modes at once
             held.link.detach()
+            self.displaced_any = True
             undo.callback(lambda: self._pin(_attach(program, interface, (held.mode,))))
         attachment = _attach(program, interface, self._modes)
         undo.callback(attachment.link.detach)

@@ -7,20 +7,18 @@
 
 #define PREFETCH_DISTANCE 8
 
-static void record(struct ips_backend *backend, const struct ips_ban *ban,
-                   enum ips_change_kind kind)
+static int record(struct ips_backend *backend, const struct ips_ban *ban, enum ips_change_kind kind)
 {
     struct ips_ledger *ledger = &backend->ledger;
     size_t before = ledger->count;
 
     if (kind == IPS_CHANGE_REMOVE)
         ips_ledger_remove(ledger, ban);
-    else
-        ips_ledger_put(ledger, ban);
-    if (ledger->count > before && backend->methods->added)
-        backend->methods->added(backend, ban);
-    if (ledger->count < before && backend->methods->removed)
-        backend->methods->removed(backend, ban);
+    else if (!ips_ledger_put(ledger, ban))
+        return E2BIG;
+    if (ledger->count != before && backend->methods->counted)
+        backend->methods->counted(backend, &ban->client, ledger->count > before ? 1 : -1);
+    return 0;
 }
 
 static void flush(struct ips_backend *backend)
@@ -28,17 +26,14 @@ static void flush(struct ips_backend *backend)
     struct ips_change *changes = backend->changes;
     size_t count = backend->change_count;
 
-    if (count == 0)
-        return;
-    if (changes[0].kind == IPS_CHANGE_REMOVE)
-        backend->methods->remove(backend, changes, count);
-    else
-        backend->methods->put(backend, changes, count);
+    if (count && backend->methods->write)
+        backend->methods->write(backend, changes, count);
     for (size_t i = 0; i < count; i++) {
-        if (changes[i].error)
-            *changes[i].outcome = changes[i].error;
-        else
-            record(backend, &changes[i].ban, changes[i].kind);
+        if (i + PREFETCH_DISTANCE < count)
+            ips_ledger_prefetch(&backend->ledger, &changes[i + PREFETCH_DISTANCE].ban.client);
+        int error = changes[i].error ?: record(backend, &changes[i].ban, changes[i].kind);
+        if (error)
+            *changes[i].outcome = error;
     }
     backend->change_count = backend->pending_adds = 0;
 }
@@ -48,24 +43,23 @@ static void queue(struct ips_backend *backend, const struct ips_ban *ban, enum i
 {
     backend->changes[backend->change_count++] = (struct ips_change){*ban, kind, 0, outcome};
     backend->pending_adds += kind == IPS_CHANGE_ADD;
+    if (backend->change_count == IPS_BACKEND_BATCH)
+        flush(backend);
 }
 
 /* The ban table sweeps its own bans. This is for adopted ones that ended before it took them. */
 static void purge(struct ips_backend *backend)
 {
-    struct ips_ledger *ledger = &backend->ledger;
     int64_t now_ns = ips_clock_now_ns();
+    struct ips_ban ban;
     int ignored;
 
     if (now_ns < backend->next_purge_ns)
         return;
     flush(backend);
-    for (size_t i = 0; i < ledger->slot_count; i++) {
-        if (backend->change_count == IPS_BACKEND_BATCH)
-            flush(backend);
-        if (ledger->slots[i].expires_ns && ledger->slots[i].expires_ns <= now_ns)
-            queue(backend, &ledger->slots[i], IPS_CHANGE_REMOVE, &ignored);
-    }
+    for (size_t at = 0; ips_ledger_walk(&backend->ledger, &at, &ban);)
+        if (ban.expires_ns <= now_ns)
+            queue(backend, &ban, IPS_CHANGE_REMOVE, &ignored);
     flush(backend);
     backend->next_purge_ns = now_ns + IPS_NS_PER_SECOND;
 }
@@ -75,16 +69,21 @@ static bool is_full(const struct ips_backend *backend)
     return backend->ledger.count + backend->pending_adds >= backend->ledger.capacity;
 }
 
+static bool find(const struct ips_backend *backend, const struct ips_ban *ban, struct ips_ban *held)
+{
+    const struct ips_xdp_ban *record = ips_ledger_find(&backend->ledger, ban);
+
+    if (record)
+        *held = ips_ledger_decode(record, backend->ledger.clock_offset_ns);
+    return record;
+}
+
 static void queue_put(struct ips_backend *backend, struct ips_ban ban, int *outcome)
 {
-    if (backend->change_count == IPS_BACKEND_BATCH)
-        flush(backend);
-    if (ban.expires_ns < 1)
-        ban.expires_ns = 1;
+    struct ips_ban held;
 
-    const struct ips_ban *held = ips_ledger_find(&backend->ledger, &ban.client, ban.jail);
-    if (held) {
-        if (held->since_ns != ban.since_ns || held->expires_ns != ban.expires_ns)
+    if (find(backend, &ban, &held)) {
+        if (held.since_ns != ban.since_ns || held.expires_ns != ban.expires_ns)
             queue(backend, &ban, IPS_CHANGE_REPLACE, outcome);
         return;
     }
@@ -110,18 +109,16 @@ static void remove_ended(struct ips_backend *backend, struct ips_firewall_entry 
 {
     struct ips_ledger *ledger = &backend->ledger;
 
-    for (size_t i = 0; i < count; i++) {
-        struct ips_firewall_entry *entry = &entries[i];
+    for (struct ips_firewall_entry *entry = entries; entry < entries + count; entry++) {
+        struct ips_ledger_search search = ips_ledger_search(ledger, &entry->client);
 
-        if (i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(ips_ledger_home(ledger, &entry[PREFETCH_DISTANCE].client));
-        /* Not during the walk below, for a flush moves slots. */
-        if (backend->change_count > IPS_BACKEND_BATCH - IPS_MAX_JAILS)
-            flush(backend);
         entry->error = 0;
-        IPS_LEDGER_FOR_RUN(slot, ledger, &entry->client)
-        if (ips_ledger_is_of(slot, &entry->client) && !entry_has(backend, entry, slot->jail))
-            queue(backend, slot, IPS_CHANGE_REMOVE, &entry->error);
+        for (const struct ips_xdp_ban *held; (held = ips_ledger_next(&search));) {
+            struct ips_ban ban = ips_ledger_decode(held, ledger->clock_offset_ns);
+
+            if (!entry_has(backend, entry, ban.jail))
+                queue(backend, &ban, IPS_CHANGE_REMOVE, &entry->error);
+        }
     }
     flush(backend);
 }
@@ -130,8 +127,6 @@ static void put_current(struct ips_backend *backend, struct ips_firewall_entry *
                         size_t count)
 {
     for (struct ips_firewall_entry *entry = entries; entry < entries + count; entry++) {
-        if (entry + PREFETCH_DISTANCE < entries + count)
-            __builtin_prefetch(ips_ledger_home(&backend->ledger, &entry[PREFETCH_DISTANCE].client));
         for (uint32_t i = 0; i < entry->ban_count; i++) {
             const struct ips_ban *wanted = &entry->bans[i];
             struct ips_ban ban = {
@@ -172,22 +167,20 @@ static void update(struct ips_firewall *firewall, struct ips_firewall_entry *ent
     unlock(backend);
 }
 
-bool ips_backend_init(struct ips_backend *backend, const struct ips_backend_methods *methods,
+void ips_backend_init(struct ips_backend *backend, const struct ips_backend_methods *methods,
                       uint32_t capacity)
 {
     backend->firewall.update = update;
     backend->methods = methods;
     pthread_mutex_init(&backend->lock, NULL);
-    return ips_ledger_init(&backend->ledger, capacity);
+    ips_ledger_init(&backend->ledger, capacity);
 }
 
 void ips_backend_free(struct ips_firewall *firewall)
 {
     struct ips_backend *backend = (struct ips_backend *)firewall;
 
-    if (backend->methods->destroy)
-        backend->methods->destroy(backend);
-    ips_ledger_destroy(&backend->ledger);
+    backend->methods->destroy(backend);
     pthread_mutex_destroy(&backend->lock);
     free(backend);
 }
@@ -203,33 +196,28 @@ void ips_backend_map_jail(struct ips_firewall *firewall, uint16_t id, uint16_t s
 int ips_backend_adopt(struct ips_firewall *firewall, const struct ips_ban_list *list)
 {
     struct ips_backend *backend = lock(firewall);
-    size_t i = 0;
+    int error = 0;
 
-    for (; i < list->count && !is_full(backend); i++) {
+    for (size_t i = 0; i < list->count && !error; i++) {
         if (i + PREFETCH_DISTANCE < list->count)
-            __builtin_prefetch(
-                ips_ledger_home(&backend->ledger, &list->bans[i + PREFETCH_DISTANCE].client));
-        record(backend, &list->bans[i], IPS_CHANGE_ADD);
+            ips_ledger_prefetch(&backend->ledger, &list->bans[i + PREFETCH_DISTANCE].client);
+        error = record(backend, &list->bans[i], IPS_CHANGE_ADD);
     }
-    if (list->count)
-        purge(backend);
+    purge(backend);
     backend->next_purge_ns = 0;
     unlock(backend);
-    return i < list->count ? E2BIG : 0;
+    return error;
 }
 
 int ips_backend_insert(struct ips_firewall *firewall, const struct ips_ban_list *list)
 {
     struct ips_backend *backend = lock(firewall);
+    struct ips_ban held;
     int error = 0;
 
-    for (size_t i = 0; i < list->count; i++) {
-        const struct ips_ban *ban = &list->bans[i];
-        const struct ips_ban *held = ips_ledger_find(&backend->ledger, &ban->client, ban->jail);
-
-        if (!held || held->expires_ns < ban->expires_ns)
+    for (const struct ips_ban *ban = list->bans; ban != list->bans + list->count; ban++)
+        if (!find(backend, ban, &held) || held.expires_ns < ban->expires_ns)
             queue_put(backend, *ban, &error);
-    }
     flush(backend);
     unlock(backend);
     return error;
@@ -238,14 +226,11 @@ int ips_backend_insert(struct ips_firewall *firewall, const struct ips_ban_list 
 int ips_backend_rewrite(struct ips_firewall *firewall)
 {
     struct ips_backend *backend = lock(firewall);
+    struct ips_ban ban;
     int error = 0;
 
-    for (size_t i = 0; i < backend->ledger.slot_count; i++) {
-        if (backend->change_count == IPS_BACKEND_BATCH)
-            flush(backend);
-        if (backend->ledger.slots[i].expires_ns)
-            queue(backend, &backend->ledger.slots[i], IPS_CHANGE_ADD, &error);
-    }
+    for (size_t at = 0; ips_ledger_walk(&backend->ledger, &at, &ban);)
+        queue(backend, &ban, IPS_CHANGE_ADD, &error);
     flush(backend);
     unlock(backend);
     return error;
@@ -254,12 +239,11 @@ int ips_backend_rewrite(struct ips_firewall *firewall)
 int ips_backend_export(struct ips_firewall *firewall, struct ips_ban_list *list)
 {
     struct ips_backend *backend = lock(firewall);
-    const struct ips_ledger *ledger = &backend->ledger;
+    struct ips_ban ban;
     int error = 0;
 
-    for (size_t i = 0; ledger->count && i < ledger->slot_count && !error; i++)
-        if (ledger->slots[i].expires_ns && !ips_ban_list_append(list, &ledger->slots[i]))
-            error = ENOMEM;
+    for (size_t at = 0; !error && ips_ledger_walk(&backend->ledger, &at, &ban);)
+        error = ips_ban_list_append(list, &ban) ? 0 : ENOMEM;
     unlock(backend);
     return error;
 }

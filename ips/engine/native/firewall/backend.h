@@ -17,7 +17,7 @@ void ips_backend_free(struct ips_firewall *firewall);
 
 void ips_backend_map_jail(struct ips_firewall *firewall, uint16_t id, uint16_t slot);
 
-/* Takes note of bans that the kernel holds already. Those below return 0 or an errno. */
+/* Puts bans straight into the ledger. Those below return 0 or an errno. */
 int ips_backend_adopt(struct ips_firewall *firewall, const struct ips_ban_list *list);
 
 /* Writes bans, except those that are there with a later end. */
@@ -46,12 +46,10 @@ struct ips_change {
 struct ips_backend;
 
 struct ips_backend_methods {
-    /* A batch holds removals alone, or none. These may reorder it, and set its errors. */
-    void (*put)(struct ips_backend *backend, struct ips_change *changes, size_t count);
-    void (*remove)(struct ips_backend *backend, struct ips_change *changes, size_t count);
-    /* The rest are optional. These two: the ledger has just gained or lost the ban. */
-    void (*added)(struct ips_backend *backend, const struct ips_ban *ban);
-    void (*removed)(struct ips_backend *backend, const struct ips_ban *ban);
+    /* Optional: sets the errors of a batch, and may reorder it. The rest then enters the ledger. */
+    void (*write)(struct ips_backend *backend, struct ips_change *changes, size_t count);
+    /* Optional: the ledger has just gained (1) or lost (-1) a ban. */
+    void (*counted)(struct ips_backend *backend, const struct ips_network *client, int change);
     void (*destroy)(struct ips_backend *backend);
 };
 
@@ -67,5 +65,6 @@ struct ips_backend {
     uint16_t slots[UINT16_MAX + 1]; /* by jail id: the slot plus one */
 };
 
-bool ips_backend_init(struct ips_backend *backend, const struct ips_backend_methods *methods,
+/* The caller then gives the ledger its memory. */
+void ips_backend_init(struct ips_backend *backend, const struct ips_backend_methods *methods,
                       uint32_t capacity);

@@ -48,6 +48,36 @@ void ips_ban_list_keep_client(struct ips_ban_list *list, const struct ips_networ
     list->count = kept;
 }
 
+void ips_ban_list_keep_jail(struct ips_ban_list *list, uint16_t jail)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < list->count; i++)
+        if (list->bans[i].jail == jail)
+            list->bans[kept++] = list->bans[i];
+    list->count = kept;
+}
+
+static int compare_clients(const void *left, const void *right)
+{
+    const struct ips_ban *a = left, *b = right;
+
+    return memcmp(&a->client, &b->client, sizeof a->client);
+}
+
+void ips_ban_list_drop_repeats(struct ips_ban_list *list, size_t start)
+{
+    size_t kept = start + 1;
+
+    if (list->count == start)
+        return;
+    qsort(list->bans + start, list->count - start, sizeof *list->bans, compare_clients);
+    for (size_t i = kept; i < list->count; i++)
+        if (compare_clients(&list->bans[kept - 1], &list->bans[i]) != 0)
+            list->bans[kept++] = list->bans[i];
+    list->count = kept;
+}
+
 void ips_ban_list_renumber(struct ips_ban_list *list, const uint16_t *numbers)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -1,85 +1,288 @@
+/*
+ * The XDP program reads all this while it is written, and the writer may be killed at any point. So
+ * a record never moves, and each change takes effect with one store: a record's expiry is written
+ * last and cleared first.
+ */
 #include "firewall/ledger.h"
 
+#include "clock.h"
 #include "hash.h"
 
-uint32_t ips_ledger_cells(uint32_t capacity)
+#define FIRST_BUCKETS 512
+#define BANS_PER_BUCKET 2 /* more, and buckets begin to overflow */
+#define PREFETCH_DISTANCE 8
+#define OVERFLOW_UNIT (UINT64_C(1) << IPS_XDP_OVERFLOW_SHIFT)
+#define publish(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+
+/* The last extent is three quarters full at most. Each one before it has half the size. */
+static uint32_t last_buckets(uint32_t capacity)
 {
-    return (capacity / 2 + 64) * 8;
+    return (uint64_t)capacity * 4 / 3 / IPS_XDP_BUCKET_SEATS + 1;
 }
 
-bool ips_ledger_init(struct ips_ledger *ledger, uint32_t capacity)
+static uint32_t first_buckets(uint32_t capacity)
+{
+    uint32_t buckets = last_buckets(capacity);
+
+    while (buckets > FIRST_BUCKETS)
+        buckets = (buckets + 1) / 2;
+    return buckets;
+}
+
+uint32_t ips_ledger_buckets(uint32_t capacity)
+{
+    uint32_t buckets = first_buckets(capacity), total = buckets;
+
+    while (buckets < last_buckets(capacity))
+        total += buckets *= 2;
+    return total;
+}
+
+void ips_ledger_init(struct ips_ledger *ledger, uint32_t capacity)
 {
     struct ips_hash_key key = ips_hash_random_key();
-    uint32_t cells = ips_ledger_cells(capacity);
 
     *ledger = (struct ips_ledger){
-        .hash = {.keys = {key.words[0], key.words[1]}, .cells = cells},
-        .slot_count = cells / IPS_LEDGER_CELLS_PER_SLOT + 1,
+        .hash = {.keys = {key.words[0], key.words[1]}, .extent = first_buckets(capacity)},
+        .bucket_count = ips_ledger_buckets(capacity),
         .capacity = capacity,
     };
-    ledger->slots = calloc(ledger->slot_count, sizeof *ledger->slots);
-    return ledger->slots;
 }
 
-void ips_ledger_destroy(struct ips_ledger *ledger)
+static uint32_t buckets_in_use(const struct ips_ledger *ledger)
 {
-    free(ledger->slots);
+    return (uint32_t)ledger->hash.extent;
 }
 
-/* Other threads read it, for status. */
-static void set_count(struct ips_ledger *ledger, size_t count)
+static struct ips_xdp_place place_of(const struct ips_ledger *ledger,
+                                     const struct ips_network *client)
 {
-    __atomic_store_n(&ledger->count, count, __ATOMIC_RELAXED);
+    uint64_t halves[2];
+
+    memcpy(halves, &client->address, sizeof halves);
+    return ips_xdp_place(&ledger->hash, halves[0], halves[1], client->prefix);
 }
 
-/* The ban's slot, or the free one that ends its run. */
-static struct ips_ban *slot_for(const struct ips_ledger *ledger, const struct ips_network *client,
-                                uint16_t jail)
+static uint32_t most_steps(const struct ips_ledger *ledger)
 {
-    struct ips_ban *slot = ips_ledger_home(ledger, client);
-
-    while (slot->expires_ns && !(slot->jail == jail && ips_ledger_is_of(slot, client)))
-        slot = ips_ledger_next(ledger, slot);
-    return slot;
+    return buckets_in_use(ledger) < IPS_XDP_PROBES ? buckets_in_use(ledger) : IPS_XDP_PROBES;
 }
 
-struct ips_ban *ips_ledger_find(const struct ips_ledger *ledger, const struct ips_network *client,
-                                uint16_t jail)
+/* Keeps "forever", and never gives the 0 of a free record. */
+static int64_t shift_expiry(int64_t expires_ns, int64_t by_ns)
 {
-    struct ips_ban *slot = slot_for(ledger, client, jail);
+    int64_t shifted_ns;
 
-    return slot->expires_ns ? slot : NULL;
+    if (expires_ns == IPS_FOREVER || __builtin_add_overflow(expires_ns, by_ns, &shifted_ns))
+        return expires_ns > 0 ? IPS_FOREVER : 1;
+    return shifted_ns < 1 ? 1 : shifted_ns;
 }
 
-void ips_ledger_put(struct ips_ledger *ledger, const struct ips_ban *ban)
+struct ips_ban ips_ledger_decode(const struct ips_xdp_ban *record, int64_t clock_offset_ns)
 {
-    struct ips_ban *slot = slot_for(ledger, &ban->client, ban->jail);
+    struct ips_ban ban = {
+        .client.prefix = record->prefix,
+        .jail = record->jail,
+        .since_ns = record->since_ns + clock_offset_ns,
+        .expires_ns = shift_expiry(record->expires_ns, clock_offset_ns),
+    };
 
-    if (!slot->expires_ns)
-        set_count(ledger, ledger->count + 1);
-    *slot = *ban;
+    memcpy(&ban.client.address, record->address, sizeof record->address);
+    return ban;
 }
 
-static size_t distance(const struct ips_ledger *ledger, const struct ips_ban *from,
-                       const struct ips_ban *to)
+struct ips_ledger_search ips_ledger_search(const struct ips_ledger *ledger,
+                                           const struct ips_network *client)
 {
-    return to >= from ? (size_t)(to - from) : ledger->slot_count - (from - to);
+    struct ips_xdp_place place = place_of(ledger, client);
+    uint64_t matches = ips_xdp_matches(ledger->buckets[place.bucket], place.tag);
+
+    return (struct ips_ledger_search){
+        .ledger = ledger,
+        .client = *client,
+        .matches = matches,
+        .bucket = place.bucket,
+        .steps_left = most_steps(ledger) - 1,
+        .tag = place.tag,
+    };
+}
+
+struct ips_xdp_ban *ips_ledger_next(struct ips_ledger_search *search)
+{
+    const struct ips_ledger *ledger = search->ledger;
+
+    for (;;) {
+        while (search->matches) {
+            search->seat = ips_xdp_first_seat(search->bucket, search->matches);
+            search->matches &= search->matches - 1;
+
+            struct ips_xdp_ban *record = &ledger->records[ledger->seats[search->seat]];
+            if (record->prefix == search->client.prefix &&
+                memcmp(record->address, &search->client.address, sizeof record->address) == 0)
+                return record;
+        }
+        if (!search->steps_left || !ips_xdp_overflow(ledger->buckets[search->bucket]))
+            return NULL;
+        search->steps_left--;
+        search->bucket = ips_xdp_next_bucket(ledger->hash.extent, search->bucket);
+        search->matches = ips_xdp_matches(ledger->buckets[search->bucket], search->tag);
+    }
+}
+
+static struct ips_xdp_ban *next_of_jail(struct ips_ledger_search *search, uint16_t jail)
+{
+    struct ips_xdp_ban *record;
+
+    do
+        record = ips_ledger_next(search);
+    while (record && record->jail != jail);
+    return record;
+}
+
+struct ips_xdp_ban *ips_ledger_find(const struct ips_ledger *ledger, const struct ips_ban *ban)
+{
+    struct ips_ledger_search search = ips_ledger_search(ledger, &ban->client);
+
+    return next_of_jail(&search, ban->jail);
+}
+
+void ips_ledger_prefetch(const struct ips_ledger *ledger, const struct ips_network *client)
+{
+    uint32_t bucket = place_of(ledger, client).bucket;
+
+    __builtin_prefetch(&ledger->buckets[bucket]);
+    __builtin_prefetch(&ledger->seats[(size_t)bucket * IPS_XDP_BUCKET_SEATS], 1);
+}
+
+/* A count that has reached its limit stays there, which only costs a look at the next bucket. */
+static void count_overflow(struct ips_ledger *ledger, uint32_t home, uint32_t bucket, int change)
+{
+    for (uint32_t at = home; at != bucket; at = ips_xdp_next_bucket(ledger->hash.extent, at))
+        if (ips_xdp_overflow(ledger->buckets[at]) < UINT8_MAX)
+            publish(&ledger->buckets[at], ledger->buckets[at] + change * OVERFLOW_UNIT);
+}
+
+static void set_times(const struct ips_ledger *ledger, struct ips_xdp_ban *record,
+                      const struct ips_ban *ban)
+{
+    publish(&record->since_ns, ban->since_ns - ledger->clock_offset_ns);
+    publish(&record->expires_ns, shift_expiry(ban->expires_ns, -ledger->clock_offset_ns));
+}
+
+static uint32_t take_record(struct ips_ledger *ledger)
+{
+    uint32_t number = ledger->next_free;
+
+    if (ledger->count == ledger->used)
+        return ledger->used++;
+    ledger->next_free = ledger->records[number].since_ns;
+    return number;
+}
+
+static struct ips_network client_of(const struct ips_xdp_ban *record)
+{
+    return ips_ledger_decode(record, 0).client;
+}
+
+/* Makes a record visible. Returns false if every bucket within reach is full. */
+static bool seat_record(struct ips_ledger *ledger, const struct ips_xdp_ban *record)
+{
+    struct ips_network client = client_of(record);
+    struct ips_xdp_place home = place_of(ledger, &client);
+    uint32_t bucket = home.bucket;
+
+    for (uint32_t steps = most_steps(ledger); !ips_xdp_matches(ledger->buckets[bucket], 0);) {
+        if (--steps == 0)
+            return false;
+        bucket = ips_xdp_next_bucket(home.extent, bucket);
+    }
+    uint32_t seat = ips_xdp_first_seat(bucket, ips_xdp_matches(ledger->buckets[bucket], 0));
+    uint64_t tag = (uint64_t)home.tag << seat % IPS_XDP_BUCKET_SEATS * 8;
+    ledger->seats[seat] = record - ledger->records;
+    count_overflow(ledger, home.bucket, bucket, 1);
+    publish(&ledger->buckets[bucket], ledger->buckets[bucket] | tag);
+    return true;
+}
+
+static void grow(struct ips_ledger *ledger)
+{
+    struct ips_ledger grown = *ledger;
+    uint64_t first = (ledger->hash.extent >> 32) + buckets_in_use(ledger);
+
+    grown.hash.extent = first << 32 | 2 * buckets_in_use(ledger);
+    for (uint32_t i = 0; i < ledger->used; i++) {
+        if (i + PREFETCH_DISTANCE < ledger->used) {
+            struct ips_network ahead = client_of(&ledger->records[i + PREFETCH_DISTANCE]);
+
+            ips_ledger_prefetch(&grown, &ahead);
+        }
+        if (ledger->records[i].expires_ns && !seat_record(&grown, &ledger->records[i])) {
+            memset(ledger->buckets + first, 0, buckets_in_use(&grown) * sizeof *ledger->buckets);
+            return;
+        }
+    }
+    ledger->hash = grown.hash;
+    if (ledger->shared_extent)
+        publish(ledger->shared_extent, grown.hash.extent);
+}
+
+static void free_record(struct ips_ledger *ledger, struct ips_xdp_ban *record)
+{
+    publish(&record->expires_ns, 0);
+    publish(&record->since_ns, ledger->next_free);
+    ledger->next_free = record - ledger->records;
+}
+
+bool ips_ledger_put(struct ips_ledger *ledger, const struct ips_ban *ban)
+{
+    struct ips_xdp_ban *record = ips_ledger_find(ledger, ban);
+
+    if (record) {
+        set_times(ledger, record, ban);
+        return true;
+    }
+    if (ledger->count == ledger->capacity)
+        return false;
+    if (ledger->count >= (size_t)BANS_PER_BUCKET * buckets_in_use(ledger) &&
+        buckets_in_use(ledger) < last_buckets(ledger->capacity))
+        grow(ledger);
+    record = &ledger->records[take_record(ledger)];
+    memcpy(record->address, &ban->client.address, sizeof record->address);
+    record->prefix = ban->client.prefix;
+    record->jail = ban->jail;
+    set_times(ledger, record, ban);
+    if (!seat_record(ledger, record)) {
+        free_record(ledger, record);
+        return false;
+    }
+    publish(&ledger->count, ledger->count + 1);
+    return true;
 }
 
 void ips_ledger_remove(struct ips_ledger *ledger, const struct ips_ban *ban)
 {
-    struct ips_ban *hole = ips_ledger_find(ledger, &ban->client, ban->jail);
+    struct ips_ledger_search search = ips_ledger_search(ledger, &ban->client);
+    uint32_t home = search.bucket;
+    struct ips_xdp_ban *record = next_of_jail(&search, ban->jail);
 
-    if (!hole)
+    if (!record)
         return;
-    for (struct ips_ban *slot = ips_ledger_next(ledger, hole); slot->expires_ns;
-         slot = ips_ledger_next(ledger, slot)) {
-        if (distance(ledger, ips_ledger_home(ledger, &slot->client), slot) >=
-            distance(ledger, hole, slot)) {
-            *hole = *slot;
-            hole = slot;
+    uint64_t tag = UINT64_C(0xff) << search.seat % IPS_XDP_BUCKET_SEATS * 8;
+    publish(&ledger->buckets[search.bucket], ledger->buckets[search.bucket] & ~tag);
+    count_overflow(ledger, home, search.bucket, -1);
+    free_record(ledger, record);
+    publish(&ledger->count, ledger->count - 1);
+}
+
+bool ips_ledger_walk(const struct ips_ledger *ledger, size_t *position, struct ips_ban *ban)
+{
+    while (*position < ledger->used) {
+        const struct ips_xdp_ban *record = &ledger->records[(*position)++];
+
+        if (record->expires_ns) {
+            *ban = ips_ledger_decode(record, ledger->clock_offset_ns);
+            return true;
         }
     }
-    hole->expires_ns = 0;
-    set_count(ledger, ledger->count - 1);
+    return false;
 }

@@ -8,16 +8,21 @@
 #include "xdp_maps.h"
 
 /* python: begin */
-/* The number of elements that the `filter` map needs. */
-uint32_t ips_xdp_filter_entries(uint32_t capacity);
+/* The sizes that the `buckets` and `seats` maps need. */
+uint32_t ips_xdp_bucket_count(uint32_t capacity);
+uint32_t ips_xdp_seat_pair_count(uint32_t capacity);
 
-/* The index and the filter must be new. Returns NULL and sets errno on failure. */
-struct ips_firewall *ips_xdp_new(int bans_fd, int index_fd, int filter_fd, uint32_t capacity,
-                                 int64_t clock_offset_ns);
+/* The maps must be new. Returns NULL and sets errno on failure. */
+struct ips_firewall *ips_xdp_new(int bans_fd, int buckets_fd, int seats_fd, int index_fd,
+                                 uint32_t capacity, int64_t clock_offset_ns);
 
 /* Reads the expired bans too. */
-int ips_xdp_read_bans(int bans_fd, int64_t clock_offset_ns, struct ips_ban_list *list);
+int ips_xdp_read_bans(int bans_fd, uint32_t record_count, int64_t clock_offset_ns,
+                      struct ips_ban_list *list);
 
-/* Returns a new map for a slot of `ranges4` or `ranges6`. The ranges must be merged. */
+/* For a map that no daemon holds. The bans must be in the order in which they were read. */
+int ips_xdp_lift_bans(int bans_fd, uint32_t record_count, const struct ips_ban_list *list);
+
+/* Returns a new map for a slot of `ranges4` or `ranges6`. Takes one or more merged ranges. */
 int ips_xdp_ranges_map(const uint8_t *ranges, size_t count, bool ipv6);
 /* python: end */

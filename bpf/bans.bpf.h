@@ -1,0 +1,187 @@
+/* Which jail, if any, bans a packet. */
+#pragma once
+
+#include "maps.bpf.h"
+#include "parse.bpf.h"
+
+#define NOT_BANNED (-1)
+#define QUICK_PREFIXES 8
+#define CLOCK_SLACK_NS 1000000000
+
+__noinline int jail_covers(uint32_t slot, uint32_t service)
+{
+    const struct ips_xdp_jail *jail = element_at(&jails, slot);
+    uint16_t protocol = service >> 16, port = service;
+
+    if (!jail)
+        return false;
+    if (jail->range_count == 0 || service == SERVICE_HIDDEN)
+        return true;
+#pragma nounroll
+    for (uint64_t i = 0; i < IPS_JAIL_PORT_RANGES; i++) {
+        const struct ips_xdp_ports *range = &jail->ranges[i];
+
+        if (i >= jail->range_count)
+            break;
+        if (range->protocol == protocol && range->first <= port && port <= range->last)
+            return true;
+    }
+    return false;
+}
+
+/*
+ * The kernel's cheap clocks stop during a suspend, and CLOCK_BOOTTIME costs as much as the rest of
+ * this program. So it is read once a tick, and for every packet only in a ban's last second.
+ */
+static __always_inline bool is_ahead(int64_t time_ns)
+{
+    struct ips_xdp_counters *cpu = element_at(&counters, 0);
+    uint64_t jiffies = bpf_jiffies64();
+
+    if (!cpu)
+        return false;
+    if (cpu->clock_jiffies != jiffies ||
+        (time_ns > cpu->clock_ns && time_ns - cpu->clock_ns < CLOCK_SLACK_NS)) {
+        cpu->clock_jiffies = jiffies;
+        cpu->clock_ns = bpf_ktime_get_boot_ns();
+    }
+    return time_ns > cpu->clock_ns;
+}
+
+/* A source under one prefix length, and the word of its first bucket. */
+struct client {
+    uint64_t high, low, tags;
+    uint32_t prefix;
+    struct ips_xdp_place place;
+};
+
+static __always_inline uint64_t tags_of(uint32_t bucket)
+{
+    const volatile uint64_t *tags = element_at(&buckets, bucket);
+
+    return tags ? *tags : 0;
+}
+
+/* Returns false if the client certainly has no ban. */
+static __always_inline bool is_suspect(const struct ips_xdp_index *index,
+                                       const struct ips_xdp_prefix *prefix, uint64_t high,
+                                       uint64_t low, struct client *client)
+{
+    if (!prefix->bans)
+        return false;
+    client->high = high & prefix->mask[0];
+    client->low = low & prefix->mask[1];
+    client->prefix = prefix->length;
+    client->place = ips_xdp_place(&index->hash, client->high, client->low, client->prefix);
+    client->tags = tags_of(client->place.bucket);
+    return ips_xdp_matches(client->tags, client->place.tag) | ips_xdp_overflow(client->tags);
+}
+
+static __always_inline int jail_of_seat(uint32_t seat, uint64_t high, uint64_t low, uint32_t prefix,
+                                        uint32_t service)
+{
+    const uint32_t *pair = element_at(&seats, seat / 2);
+    const struct ips_xdp_ban *ban = pair ? element_at(&bans, pair[seat % 2]) : NULL;
+
+    if (!ban || ban->address[1] != low || ban->address[0] != high || ban->prefix != prefix ||
+        !is_ahead(ban->expires_ns))
+        return NOT_BANNED;
+    uint32_t slot = ban->jail;
+    const struct ips_xdp_jail *jail = element_at(&jails, slot);
+    return jail && (!jail->range_count || jail_covers(slot, service)) ? (int)slot : NOT_BANNED;
+}
+
+__noinline int search_bucket(uint64_t high, uint64_t low, uint32_t prefix, uint32_t service,
+                             uint64_t bucket_and_tag)
+{
+    uint32_t bucket = bucket_and_tag >> 8;
+    uint64_t matches = ips_xdp_matches(tags_of(bucket), bucket_and_tag & 0xff);
+
+#pragma nounroll
+    for (int i = 0; i < IPS_XDP_BUCKET_SEATS && matches; i++, matches &= matches - 1) {
+        int jail = jail_of_seat(ips_xdp_first_seat(bucket, matches), high, low, prefix, service);
+
+        if (jail != NOT_BANNED)
+            return jail;
+    }
+    return NOT_BANNED;
+}
+
+__noinline int search_client(uint64_t high, uint64_t low, uint32_t prefix, uint32_t service)
+{
+    const struct ips_xdp_index *index = element_at(&ban_index, 0);
+
+    if (!index)
+        return NOT_BANNED;
+    struct ips_xdp_place place = ips_xdp_place(&index->hash, high, low, prefix);
+#pragma nounroll
+    for (int step = 0; step < IPS_XDP_PROBES; step++) {
+        uint64_t tags = tags_of(place.bucket);
+
+        if (ips_xdp_matches(tags, place.tag)) {
+            int jail =
+                search_bucket(high, low, prefix, service, (uint64_t)place.bucket << 8 | place.tag);
+
+            if (jail != NOT_BANNED)
+                return jail;
+        }
+        if (!ips_xdp_overflow(tags))
+            break;
+        place.bucket = ips_xdp_next_bucket(place.extent, place.bucket);
+    }
+    return NOT_BANNED;
+}
+
+static __always_inline const struct ips_xdp_family *family_of(const struct ips_xdp_index *index,
+                                                              uint64_t high, uint64_t low)
+{
+    return is_ipv4(high, low) ? &index->families[0] : &index->families[1];
+}
+
+__noinline int search_source(uint64_t high, uint64_t low, uint32_t service)
+{
+    const struct ips_xdp_index *index = element_at(&ban_index, 0);
+    struct client client;
+
+    if (!index)
+        return NOT_BANNED;
+    const struct ips_xdp_family *family = family_of(index, high, low);
+#pragma nounroll
+    for (uint64_t i = 0; i < IPS_XDP_PREFIXES; i++) {
+        if (i >= *(volatile uint32_t *)&family->prefix_count)
+            break;
+        if (!is_suspect(index, &family->prefixes[i], high, low, &client))
+            continue;
+        int jail = search_client(client.high, client.low, client.prefix, service);
+        if (jail != NOT_BANNED)
+            return jail;
+    }
+    return NOT_BANNED;
+}
+
+/* Settles the usual cases, no suspect record or a first one that holds, without a call. */
+static __always_inline int jail_of(const struct packet *packet)
+{
+    const struct ips_xdp_index *index = element_at(&ban_index, 0);
+    struct client client;
+
+    if (!index)
+        return NOT_BANNED;
+    const struct ips_xdp_family *family = family_of(index, packet->high, packet->low);
+#pragma nounroll
+    for (uint64_t i = 0; i < QUICK_PREFIXES; i++) {
+        if (i >= *(volatile uint32_t *)&family->prefix_count)
+            return NOT_BANNED;
+        if (!is_suspect(index, &family->prefixes[i], packet->high, packet->low, &client))
+            continue;
+        uint64_t matches = ips_xdp_matches(client.tags, client.place.tag);
+        if (!matches)
+            break;
+        int jail = jail_of_seat(ips_xdp_first_seat(client.place.bucket, matches), client.high,
+                                client.low, client.prefix, packet->service);
+        if (jail != NOT_BANNED)
+            return jail;
+        break;
+    }
+    return search_source(packet->high, packet->low, packet->service);
+}
