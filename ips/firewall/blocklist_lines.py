@@ -10,9 +10,10 @@ MAX_LINE_CHARACTERS = 4096
 
 _IPV4_MAPPED = bytes(10) + b"\xff\xff"
 _COMMENT = re.compile(r"#|(?:^|\s)(?://|;)|^!")
-_DASH = re.compile(r"\s*[-\u2013]\s*(?=[0-9A-Fa-f]*[.:])")
+_DASH = re.compile(r"(?<=[0-9A-Fa-f:])\s*[-\u2013]\s*(?=[0-9A-Fa-f]*[.:])")
+_SLASH = re.compile(r"(?<=[0-9A-Fa-f:])\s*/\s*(?=\d)")
 _FIELD = re.compile(r"""[^\s,;|"'\ufeff\u200b]+""")
-_ADDRESS_LIKE = re.compile(r"\d\.\d+\.[\d*]+\.|::|(?:[0-9A-Fa-f]+:){4}")
+_ADDRESS_LIKE = re.compile(r"\d\.\d{1,4}\.[\d*]{1,4}\.|::|(?:[0-9A-Fa-f]{1,4}:){4}")
 _WITH_PORT = re.compile(r"\[(.+)\](?::\d{1,5})?|([\d.]+):\d{1,5}")
 _LABELLED_RANGE = re.compile(r".*:(\d+\.\d+\.\d+\.\d+-\d+\.\d+\.\d+\.\d+)")
 _PADDED_IPV4 = re.compile(r"\d{3}\.\d{3}\.\d{3}\.\d{3}")
@@ -40,8 +41,8 @@ def parse_line(line: str) -> Span | None:
         line = line[: comment.start()].rstrip()
     if len(line) > MAX_LINE_CHARACTERS:
         raise ValueError(f"the line is longer than {MAX_LINE_CHARACTERS} characters")
-    fields = _FIELD.findall(_DASH.sub("-", line) if "-" in line or "\u2013" in line else line)
-    if not fields:
+    fields = _FIELD.findall(_SLASH.sub("/", _DASH.sub("-", line)))
+    if fields in ([], ["["], ["]"]):
         return None
     found = [field for field in fields if _ADDRESS_LIKE.search(field)]
     if not found:
@@ -56,7 +57,7 @@ def parse_line(line: str) -> Span | None:
 
 def is_heading(line: str) -> bool:
     """Whether a line that lists nothing could be a title, or the names of columns."""
-    return not _ADDRESS_LIKE.search(line) and not re.match(r"\s*\d+\.\d", line)
+    return not _ADDRESS_LIKE.search(line) and not re.match(r"\s*(?:\d+\.\d|[0-9A-Fa-f]{4}:)", line)
 
 
 def _two_addresses(fields: list[str], found: list[str]) -> Span:

@@ -38,3 +38,7 @@ class Unavailable(IpsError):
 
 class NoPrivileges(Unavailable):
     pass
+
+
+class NoNativeMode(Unavailable):
+    """The config insists on it, so no slower way may stand in."""

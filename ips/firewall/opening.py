@@ -7,7 +7,7 @@ from ips.errors import IpsError
 from ips.firewall.backend import Firewall, check_room
 from ips.firewall.interfaces import Interface, find_interface
 from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
-from ips.firewall.model import FirewallSettings, NoPrivileges, Unavailable
+from ips.firewall.model import FirewallSettings, NoNativeMode, NoPrivileges, Unavailable
 from ips.firewall.nftables.firewall import NftablesFirewall
 from ips.firewall.xdp.firewall import XdpFirewall
 
@@ -31,8 +31,7 @@ def _open(settings: FirewallSettings, interfaces: list[Interface]) -> Firewall:
     try:
         firewall: Firewall = XdpFirewall(settings, interfaces)
     except Unavailable as error:
-        # Whoever names a mode wants XDP.
-        if settings.backend == "xdp" or settings.xdp_mode != "auto":
+        if settings.backend == "xdp" or isinstance(error, NoNativeMode):
             raise
         return _fall_back(settings, interfaces, error)
     if settings.backend == "auto":

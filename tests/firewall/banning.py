@@ -1,5 +1,7 @@
 """A firewall with a ban table in front of it, as in the daemon."""
 
+from ipaddress import ip_address
+
 from ips.addresses import format_network, parse_network
 from ips.bans.restore import adopt
 from ips.engine.ban_records import Ban, EventKind
@@ -55,3 +57,7 @@ class Banning:
     def unban(self, *clients, jail="sshd"):
         bans = [Ban(parse_network(client), jail, now_ns(), None) for client in clients]
         assert self.table.lift(self.table.pack(bans), EventKind.LIFTED) == (len(clients), 0)
+
+
+def many(count):
+    return [str(ip_address("198.18.0.0") + number) for number in range(count)]

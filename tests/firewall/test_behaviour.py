@@ -2,9 +2,6 @@
 
 import errno
 import socket
-import threading
-from contextlib import contextmanager
-from ipaddress import ip_address
 
 import pytest
 
@@ -14,37 +11,13 @@ from ips.engine.firewall import KernelBan, KernelJail
 from ips.errors import ConfigError, IpsError
 from ips.firewall import offline
 from ips.firewall.blocklist import load_blocklist
-from tests.firewall.banning import PIN_DIR, clients_of, tcp, udp
+from tests.firewall.banning import PIN_DIR, clients_of, many, tcp, udp
+from tests.firewall.traffic import CLIENT4, CLIENT6, CLIENT64, never_arriving
 from tests.lab import wait_until
 
-CLIENT4, CLIENT6, CLIENT64 = "203.0.113.2", "2001:db8:0:2::1", "2001:db8:0:2::/64"
 BOTH_FAMILIES = pytest.mark.parametrize(
     ("source", "banned"), [(CLIENT4, CLIENT4), (CLIENT6, CLIENT64)], ids=["ipv4", "ipv6"]
 )
-
-
-def many(count):
-    return [str(ip_address("198.18.0.0") + number) for number in range(count)]
-
-
-@contextmanager
-def never_arriving(arrives, source):
-    """Keeps probing while the body runs."""
-    results, done = [arrives(source)], threading.Event()
-
-    def probe():
-        while not done.is_set():
-            results.append(arrives(source))
-
-    thread = threading.Thread(target=probe)
-    thread.start()
-    try:
-        wait_until(lambda: len(results) > 1)
-        yield
-    finally:
-        done.set()
-        thread.join()
-    assert not any(results)
 
 
 @BOTH_FAMILIES

@@ -4,9 +4,11 @@ import contextlib
 import itertools
 import os
 import socket
+import threading
 
 from tests.lab import wait_until
 
+CLIENT4, CLIENT6, CLIENT64 = "203.0.113.2", "2001:db8:0:2::1", "2001:db8:0:2::/64"
 IP_FREEBIND = 15
 MARKER_SOURCES = {socket.AF_INET: "192.0.2.250", socket.AF_INET6: "2001:db8:0:fa::1"}
 
@@ -61,3 +63,23 @@ def one_cpu():
         yield
     finally:
         os.sched_setaffinity(0, cpus)
+
+
+@contextlib.contextmanager
+def never_arriving(arrives, source):
+    """Keeps probing while the body runs."""
+    results, done = [arrives(source)], threading.Event()
+
+    def probe():
+        while not done.is_set():
+            results.append(arrives(source))
+
+    thread = threading.Thread(target=probe)
+    thread.start()
+    try:
+        wait_until(lambda: len(results) > 1)
+        yield
+    finally:
+        done.set()
+        thread.join()
+    assert not any(results)

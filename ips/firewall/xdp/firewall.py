@@ -82,13 +82,14 @@ class XdpFirewall(Firewall):
         self.handle = self.maps.new_handle(self.settings.max_bans)
         self.handle.adopt(found)
         self._pins.pin_missing(self.maps)
-        started = False
         try:
             self._links.protect(interfaces, problems=None)
-            started = True
-        finally:  # `unban` must reach the map that is in use; both hold the same bans
-            if started or self._links.displaced_any:
+        except BaseException:
+            if self._links.displaced_any:  # there is no way back, but the bans are the same
+                self._links.swap_all()
                 self._pins.replace("bans", self.maps.maps["bans"])
+            raise
+        self._pins.replace("bans", self.maps.maps["bans"])
 
     def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         with self._pins.explained():

@@ -1,5 +1,6 @@
 """Puts the program on interfaces. A link is pinned as `link_INDEX_MODE`."""
 
+import socket
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -8,8 +9,9 @@ from typing import Literal
 from ips.config.model import XdpMode
 from ips.engine.firewall.bpf import Link, Program, attached_program_id
 from ips.engine.firewall.xdp import Framing
-from ips.firewall.interfaces import Interface
-from ips.firewall.model import NoPrivileges, Unavailable
+from ips.errors import IpsError
+from ips.firewall.interfaces import Interface, find_interface
+from ips.firewall.model import NoNativeMode, NoPrivileges, Unavailable
 from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins, remove_link
 
 Mode = Literal["native", "generic"]
@@ -49,7 +51,7 @@ class Links:
         chosen: dict[Interface, _Attachment] = {}
         with ExitStack() as undo:
             # Those that are protected already come last: changing them is harder to take back.
-            for interface in sorted(set(interfaces), key=lambda each: each.index in held):
+            for interface in sorted(dict.fromkeys(interfaces), key=lambda each: each.index in held):
                 try:
                     chosen[interface] = self._take(interface, held.get(interface.index), undo)
                 except Unavailable as error:
@@ -65,6 +67,13 @@ class Links:
             if path.name not in kept:
                 remove_link(path)
         self.modes = {interface.name: each.mode for interface, each in chosen.items()}
+
+    def swap_all(self) -> None:
+        """After a failure, so that no interface is left reading a map that is no longer pinned."""
+        for index, held in self._read_pins().items():
+            with suppress(OSError, IpsError):
+                interface = find_interface(socket.if_indextoname(index))
+                held.link.swap(self._program(_FRAMINGS[interface.hardware_type]))
 
     def _read_pins(self) -> dict[int, _Attachment]:
         """The links that are on an interface of this network namespace."""
@@ -134,5 +143,6 @@ def _refusal(interface: Interface, mode: Mode, error: OSError) -> Unavailable:
     problem = f'cannot attach XDP to "{interface.name}" in {mode} mode: {error.strerror}'
     if isinstance(error, PermissionError):
         return NoPrivileges(f"{problem}; {NEEDS_PRIVILEGES}")
-    advice = "`xdp_mode: generic`" if mode == "native" else "`firewall: nftables`"
-    return Unavailable(f"{problem}; try {advice}")
+    if mode == "native":
+        return NoNativeMode(f"{problem}; try `xdp_mode: generic`")
+    return Unavailable(f"{problem}; try `firewall: nftables`")

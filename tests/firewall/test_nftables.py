@@ -1,0 +1,113 @@
+"""The table among others, as the nft command sees it."""
+
+import socket
+from pathlib import Path
+
+import pytest
+
+from ips.errors import IpsError
+from ips.firewall import offline
+from ips.firewall.blocklist import load_blocklist
+from tests.firewall.banning import PIN_DIR, clients_of, udp
+from tests.firewall.traffic import CLIENT4, CLIENT6, CLIENT64, one_cpu
+
+
+def nft(server, script):
+    return server.run("nft", "-f", "-", input=script).stdout
+
+
+def test_ban_comes_before_the_dnat_of_a_published_port(start, server, client, arrives):
+    nft(
+        server,
+        """table ip docker { chain published {
+            type nat hook prerouting priority dstnat; udp dport 8080 counter dnat to 203.0.113.1:80
+        }; }""",
+    )
+    banning = start("nftables")
+    banning.limit("web", udp(8080))
+    banning.ban(CLIENT4, jail="web")
+    sender = client.socket(kind=socket.SOCK_DGRAM)
+
+    def translated():
+        with one_cpu():
+            sender.sendto(b"", (server.ipv4, 8080))
+            assert arrives(CLIENT4)
+        return "packets 1 " in nft(server, "list table ip docker")
+
+    assert not translated()
+    banning.unban(CLIENT4, jail="web")
+    assert translated()
+
+
+@pytest.mark.parametrize("damage", ["flush ruleset", "flush table inet ips"])
+def test_flushed_table_comes_back_whole(start, server, arrives, tmp_path, damage):
+    banning = start("nftables")
+    (tmp_path / "list").write_text("198.18.0.0/24")
+    banning.firewall.set_blocklist(load_blocklist([tmp_path / "list"]))
+    banning.allow("198.18.0.2")
+    banning.limit("dns", udp(53))
+    banning.ban(CLIENT4, "198.19.0.1")
+    assert banning.firewall.repair() is None
+    nft(server, damage)
+    assert arrives(CLIENT4)
+    banning.ban(CLIENT64, jail="dns")
+    banning.unban("198.19.0.1")
+    assert "is back with its 2 bans" in banning.firewall.repair()
+    assert banning.firewall.repair() is None
+    assert [arrives(CLIENT4), arrives(CLIENT6, 53), arrives(CLIENT6)] == [False, False, True]
+    assert clients_of(offline.list_bans(PIN_DIR)) == [CLIENT64, CLIENT4]
+    listing = nft(server, "list table inet ips")
+    assert "198.18.0.0/24" in listing and "198.18.0.2" in listing
+
+
+def test_reload_straight_after_a_flush_works(start, server, arrives):
+    banning = start("nftables")
+    banning.ban(CLIENT4)
+    nft(server, "flush ruleset")
+    banning.allow("127.0.0.0/8")
+    assert not arrives(CLIENT4)
+    assert banning.firewall.repair()
+
+
+def test_ruleset_can_be_saved_and_loaded(start, server, arrives):
+    banning = start("nftables")
+    banning.limit("dns-2.udp", udp(53))
+    banning.allow("127.0.0.0/8", "::1")
+    banning.ban(CLIENT4, "198.18.0.0/15")
+    banning.ban(CLIENT64, jail="dns-2.udp", seconds=None)
+    nft(server, "flush ruleset\n" + nft(server, "list ruleset"))
+    adopted = start("nftables").adopted
+    assert clients_of(adopted) == ["198.18.0.0/15", CLIENT64, CLIENT4]
+    assert [arrives(CLIENT4), arrives(CLIENT6, 53), arrives(CLIENT6)] == [False, False, True]
+
+
+def test_new_daemon_clears_away_empty_sets(start, server):
+    banning = start("nftables")
+    banning.ban(CLIENT4)
+    banning.ban(CLIENT64, jail="gone")
+    banning.unban(CLIENT64, jail="gone")
+    assert "ban6_64_gone" in nft(server, "list ruleset")
+    start("nftables")
+    listing = nft(server, "list ruleset")
+    assert "gone" not in listing and "ban4_32_sshd" in listing
+
+
+def test_somebody_elses_table_of_that_name_is_left_alone(start, server):
+    nft(server, "table inet ips { chain mine { }; }")
+    with pytest.raises(IpsError, match="`inet ips` is not ours"):
+        start("nftables")
+    assert offline.detach(PIN_DIR) == []
+    assert "chain mine" in nft(server, "list ruleset")
+
+
+def test_unknown_format_is_refused_and_can_be_detached(start, server, backend):
+    nft(server, "table inet ips { chain format_2 { }; }")
+    with pytest.raises(IpsError, match="has format 2, and this release reads 1"):
+        start(backend)
+    assert offline.detach(PIN_DIR) == ["the nftables table `inet ips`"]
+
+
+def test_another_pin_dir_means_another_table(start, arrives):
+    start("nftables").ban(CLIENT4)
+    assert offline.detach(Path("/sys/fs/bpf/other")) == []
+    assert not arrives(CLIENT4)
