@@ -1,0 +1,1 @@
+"""Answers the commands of `fail2ban-client`, in the layout that scripts parse."""
