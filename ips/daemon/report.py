@@ -43,6 +43,7 @@ def build_report(daemon: Daemon, lost_log_lines: int) -> Message:
         },
         "jails": _jails(daemon, table),
         "sources": {name: asdict(stats) for name, stats in daemon.sources.stats().items()},
+        "inspection": daemon.sources.inspection_counts(),
         "actions": {name: asdict(stats) for name, stats in daemon.actions.stats().items()},
         "store": {
             "written": bans.store.written,
@@ -64,7 +65,8 @@ def narrow_to_jail(report: Message, name: str) -> Message:
         raise ConfigError(f'no jail "{name:.80}"; the daemon has {", ".join(report["jails"])}')
     jail = report["jails"][name]
     sources = {key: stats for key, stats in report["sources"].items() if key in jail["sources"]}
-    return report | {"jails": {name: jail}, "sources": sources}
+    inspection = {key: counts for key, counts in report["inspection"].items() if key in sources}
+    return report | {"jails": {name: jail}, "sources": sources, "inspection": inspection}
 
 
 def top_offenders(daemon: Daemon, limit: int, jail: str | None) -> list[Message]:

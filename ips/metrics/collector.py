@@ -30,6 +30,13 @@ _PER_JAIL = (
     ("ips_tracker_capacity", "tracker_capacity", "Clients that the jail has room to count."),
     ("ips_tracker_evictions_total", "evictions", "Clients forgotten for lack of room."),
 )
+_PER_INSPECTION = (
+    ("ips_inspection_packets_total", "packets", "Packets captured and inspected."),
+    ("ips_inspection_bytes_total", "bytes", "Their bytes."),
+    ("ips_inspection_flows_total", "flows", "Flows seen."),
+    ("ips_inspection_alerts_total", "alerts", "Alerts raised."),
+    ("ips_inspection_buffered_bytes", "buffered_bytes", "Held for reassembly."),
+)
 _PER_ACTION = (("ips_actions_queued", "queued", "Events that wait for the action."),)
 _SINGLE = {
     "firewall": (
@@ -69,6 +76,7 @@ class _ReportCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._tabled()
         yield from self._losses()
+        yield from self._inspection()
         yield from self._state()
         latency = self._report["ban_latency"]
         buckets = [(str(bound), count) for bound, count in latency["buckets"]]
@@ -103,6 +111,14 @@ class _ReportCollector(Collector):
             for result in _ACTION_RESULTS
         }
         yield _family("ips_actions_total", "Events, by their fate.", ["action", "result"], results)
+
+    def _inspection(self) -> Iterator[Metric]:
+        sources = {name: dict(counts) for name, counts in self._report["inspection"].items()}
+        for name, key, text in _PER_INSPECTION:
+            yield _family(name, text, ["source"], {(of,): sources[of].pop(key) for of in sources})
+        rest: Samples = {(of, kind): n for of in sources for kind, n in sources[of].items()}
+        text = "Odd packets, and what inspection had to give up."
+        yield _family("ips_inspection_events_total", text, ["source", "kind"], rest)
 
     def _state(self) -> Iterator[Metric]:
         report = self._report

@@ -41,8 +41,7 @@ def split_rule(rule: str) -> tuple[str, list[Option]]:
     header, opening, body = rule.partition("(")
     if not opening:
         raise BrokenRule(f"expected a rule with its options in parentheses, found {shown(rule)}")
-    if not body.endswith((")", ");")):
-        body = re.sub(r"(;\s*+\))\s*+#[^)]*+\)?$", r"\1", body)  # a comment after the rule
+    body = re.sub(r"(;\s*+\))\s*+#[^;]*+$", r"\1", body)  # a comment after the rule
     body = body.removesuffix(";")
     if not body.endswith(")"):
         raise BrokenRule('the options do not end with ")"; continue a line with a backslash')

@@ -10,6 +10,10 @@ from ips.control.protocol import Message
 from ips.terminal import printable
 
 _MODES = {"native": "XDP, native", "generic": "XDP, generic"}
+_INSPECTION_LOSSES = (
+    *("flow_evictions", "buffer_evictions", "datagram_evictions"),
+    *("gaps", "match_limits", "alerts_lost"),
+)
 
 
 class StatusView:
@@ -21,7 +25,8 @@ class StatusView:
 
     def lines(self, jail: str | None) -> list[str]:
         sections = [self._jail(jail)] if jail else [self._summary(), self._jails()]
-        sections += [self._sources(), self._actions(), self._offenders(), self._warnings()]
+        sections += [self._sources(), self._inspection(), self._actions()]
+        sections += [self._offenders(), self._warnings()]
         return [line for section in sections if section for line in ("", *section)][1:]
 
     def _with_rate(self, read: Callable[[Message], int]) -> str:
@@ -117,6 +122,20 @@ class StatusView:
             for name, source in self._report["sources"].items()
         ]
         return table(("SOURCE", "LINES", "LAG", "LOST"), rows, left={0, 3}) if rows else []
+
+    def _inspection(self) -> list[str]:
+        shown = ("packets", "flows", "alerts")
+        rows = [
+            (
+                name,
+                *(self._counter("inspection", name, key) for key in shown),
+                rough_size(counts["buffered_bytes"]),
+                _by_reason({key: counts[key] for key in _INSPECTION_LOSSES}) or "0",
+            )
+            for name, counts in self._report["inspection"].items()
+        ]
+        head = ("INSPECTION", *map(str.upper, shown), "BUFFERED", "GIVEN UP")
+        return table(head, rows, left={0, 5}) if rows else []
 
     def _actions(self) -> list[str]:
         counts = ("done", "failed", "dropped", "queued")
