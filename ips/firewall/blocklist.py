@@ -9,7 +9,7 @@ from ips.addresses import Network
 from ips.config.encoding import decode_text
 from ips.engine.firewall.ranges import Ranges
 from ips.errors import ConfigError
-from ips.firewall.blocklist_lines import Span, is_heading, parse_line, parse_plain
+from ips.firewall.blocklist_lines import Span, is_heading, names_columns, parse_line, parse_plain
 from ips.terminal import printable
 
 MAX_ENTRIES = 4_000_000
@@ -60,7 +60,7 @@ def _read(path: Path) -> str:
 
 def _parse(path: Path, text: str, room: int) -> tuple[Ranges, int]:
     packed = {4: bytearray(), 16: bytearray()}  # by the bytes of an address
-    entries = 0
+    entries, heading = 0, ""
     headings: list[ConfigError] = []
     for number, line in enumerate(_lines(text), 1):
         try:
@@ -70,6 +70,7 @@ def _parse(path: Path, text: str, room: int) -> tuple[Ranges, int]:
             if entries or not is_heading(line):
                 raise problem from None
             headings.append(problem)
+            heading = line
             if len(headings) > _MAX_HEADINGS:
                 raise headings[0] from None
             continue
@@ -81,7 +82,8 @@ def _parse(path: Path, text: str, room: int) -> tuple[Ranges, int]:
                 raise ConfigError(
                     f"{path}:{number}: blocklists hold {MAX_ENTRIES:,} entries at most"
                 )
-    if headings and not entries:  # such as an error page that was saved in the list's place
+    # An error page that was saved in the list's place must not pass for an empty list.
+    if headings and not entries and not names_columns(heading):
         raise headings[0]
     return Ranges({4: packed[4], 6: packed[16]}), entries
 

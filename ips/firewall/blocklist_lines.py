@@ -17,7 +17,7 @@ _ADDRESS_LIKE = re.compile(r"\d\.\d{1,4}\.[\d*]{1,4}\.|::|(?:[0-9A-Fa-f]{1,4}:){
 _WITH_PORT = re.compile(r"\[(.+)\](?::\d{1,5})?|([\d.]+):\d{1,5}")
 _LABELLED_RANGE = re.compile(r".*:(\d+\.\d+\.\d+\.\d+-\d+\.\d+\.\d+\.\d+)")
 _PADDED_IPV4 = re.compile(r"\d{3}\.\d{3}\.\d{3}\.\d{3}")
-_JSON_KEYS = ("cidr", "ip", "address", "network")
+_ADDRESS_KEYS = ("cidr", "ip", "address", "network")
 # Lines that name an address in order to let it in.
 _EXCEPTIONS = {"allow", "accept", "permit", "nomatch", "del", "except"}
 
@@ -60,6 +60,10 @@ def is_heading(line: str) -> bool:
     return not _ADDRESS_LIKE.search(line) and not re.match(r"\s*(?:\d+\.\d|[0-9A-Fa-f]{4}:)", line)
 
 
+def names_columns(line: str) -> bool:
+    return any(name.strip('" ').lower() in _ADDRESS_KEYS for name in re.split(r"[,;\t]", line))
+
+
 def _two_addresses(fields: list[str], found: list[str]) -> Span:
     if len(found) == 2 and found[1].startswith("255."):
         return _entry("/".join(found))
@@ -79,12 +83,12 @@ def _json_entry(line: str) -> Span | None:
         record = json.loads(line[:MAX_LINE_CHARACTERS])
     except (ValueError, RecursionError):
         raise ValueError("a JSON blocklist must have one whole object on each line") from None
-    for key in _JSON_KEYS:
+    for key in _ADDRESS_KEYS:
         if key in record:
             return _entry(str(record[key]))
     if record.get("type") == "metadata":  # the last line of Spamhaus's lists
         return None
-    raise ValueError(f"the object has none of the keys {', '.join(_JSON_KEYS)}")
+    raise ValueError(f"the object has none of the keys {', '.join(_ADDRESS_KEYS)}")
 
 
 def _entry(field: str) -> Span:

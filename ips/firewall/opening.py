@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from contextlib import closing
 
+from ips.addresses import Network
 from ips.errors import IpsError
 from ips.firewall.backend import Firewall, check_room
+from ips.firewall.blocklist import Blocklist
 from ips.firewall.interfaces import Interface, find_interface
 from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
 from ips.firewall.model import FirewallSettings, NoNativeMode, NoPrivileges, Unavailable
@@ -12,13 +14,22 @@ from ips.firewall.nftables.firewall import NftablesFirewall
 from ips.firewall.xdp.firewall import XdpFirewall
 
 
-def open_firewall(settings: FirewallSettings, interfaces: Collection[str]) -> Firewall:
-    """Returns it enforcing, or raises and leaves the kernel as it was."""
+def open_firewall(
+    settings: FirewallSettings,
+    interfaces: Collection[str],
+    allowlist: Collection[Network] = (),
+    blocklist: Blocklist | None = None,
+) -> Firewall:
+    """Returns it enforcing, or raises and leaves the kernel as it was.
+
+    The lists are only for a change of back end, so that the bans never hold without them. Otherwise
+    those of the last daemon stay until they are set.
+    """
     firewall = _open(settings, [find_interface(name) for name in interfaces])
     other = NftablesLeftovers if firewall.backend == "xdp" else XdpLeftovers
     try:
         with closing(other(settings.pin_dir)) as leftovers:
-            _take_over(firewall, leftovers)
+            _take_over(firewall, leftovers, allowlist, blocklist)
     except BaseException:
         firewall.abandon()
         raise
@@ -52,7 +63,12 @@ def _fall_back(
     return firewall
 
 
-def _take_over(firewall: Firewall, leftovers: Leftovers) -> None:
+def _take_over(
+    firewall: Firewall,
+    leftovers: Leftovers,
+    allowlist: Collection[Network],
+    blocklist: Blocklist | None,
+) -> None:
     """The old bans are lifted only once the new back end enforces them."""
     try:
         if not leftovers.exist():
@@ -63,6 +79,9 @@ def _take_over(firewall: Firewall, leftovers: Leftovers) -> None:
         firewall.warnings.append(f"{leftovers.name} may still be dropping packets: {error}")
         return
     check_room(bans, firewall.settings.max_bans)
+    firewall.handle.set_allowlist(allowlist)
+    if blocklist:
+        firewall.set_blocklist(blocklist)
     firewall.handle.insert(bans)
     firewall.inherited = True
     leftovers.remove()

@@ -174,6 +174,15 @@ def test_next_daemon_adopts_the_bans_with_no_gap(start, backend, successor, max_
     assert arrives(CLIENT4)
 
 
+def test_change_of_back_end_brings_the_lists_along(start, backend, client, arrives, tmp_path):
+    client.add_address("203.0.113.3")
+    start(backend).ban("203.0.113.0/24")
+    (tmp_path / "list").write_text(CLIENT64)
+    lists = [parse_network(CLIENT4)], load_blocklist([tmp_path / "list"])
+    start("xdp" if backend == "nftables" else "nftables", lists=lists)
+    assert [arrives(each) for each in (CLIENT4, "203.0.113.3", CLIENT6)] == [True, False, False]
+
+
 def test_max_bans_below_the_bans_in_force_is_refused(start, backend, arrives):
     start(backend).ban(CLIENT4, *many(9))
     with pytest.raises(ConfigError, match="max_bans is 5, but 10 bans are in force"):

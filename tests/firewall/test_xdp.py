@@ -11,7 +11,7 @@ import pytest
 from ips.engine._native import ffi
 
 from ips.engine.bans import now_ns
-from ips.engine.firewall.bpf import Map, attached_program_id
+from ips.engine.firewall.bpf import Link, Map, attached_program_id
 from ips.errors import IpsError
 from ips.firewall import offline
 from ips.firewall.xdp import firewall as xdp_firewall
@@ -153,6 +153,24 @@ def test_pins_serve_one_daemon_at_a_time(start, arrives, second):
             intrude()
     assert not arrives(CLIENT4)
     assert clients_of(offline.list_bans(PIN_DIR)) == [CLIENT4]
+
+
+@pytest.mark.parametrize("damage", ["remove the folder", "detach the link"])
+def test_removed_pins_and_links_come_back(start, lab, arrives, damage):
+    banning = start("xdp")
+    banning.ban(CLIENT4)
+    assert banning.firewall.repair() is None
+    if damage == "remove the folder":
+        lab.run("rm", "-r", PIN_DIR)
+    else:
+        Link.from_pin(next(PIN_DIR.glob("link_*"))).detach()
+        assert arrives(CLIENT4)
+    assert banning.firewall.repair().endswith("and it is back")
+    assert banning.firewall.repair() is None
+    banning.firewall.close()
+    assert not arrives(CLIENT4)
+    assert clients_of(offline.lift_bans(PIN_DIR, None)) == [CLIENT4]
+    assert arrives(CLIENT4)
 
 
 def test_unknown_format_is_refused_and_can_be_detached(start, arrives):

@@ -29,6 +29,7 @@ class XdpFirewall(Firewall):
         self._pins = Pins(settings.pin_dir)
         self._links = Links(self._pins, settings.xdp_mode, self.program)
         self._programs: dict[Framing, Program] = {}
+        self._closed = False
         self.inherited = True  # until the lock is ours, nothing here may be removed
         try:
             self.warnings += self._pins.create()
@@ -51,7 +52,7 @@ class XdpFirewall(Firewall):
         return FirewallStatus(
             self.backend,
             self.reason,
-            interfaces=dict(self._links.modes),
+            interfaces=dict(self._links.modes()),
             bans=self.handle.count(),
             max_bans=self.settings.max_bans,
             packets_dropped=counters.banned + counters.blocklisted,
@@ -61,16 +62,28 @@ class XdpFirewall(Firewall):
         )
 
     def repair(self) -> str | None:
-        with self._pins.explained():
-            clear_after_dead_listener(self._pins, self.maps)
-        return None
+        with self.handle.lock, self._pins.explained():
+            if self._closed:
+                return None
+            if self._pins.are_whole() and not self._links.were_tampered_with():
+                clear_after_dead_listener(self._pins, self.maps)
+                return None
+            self._pins.release()
+            self._pins.create()
+            self._pins.lock()
+            self._pins.pin_missing(self.maps)
+            self._links.pin_again()
+            problems = self.follow_interfaces(list(self._links.modes()))
+        said = f"something else removed a link or pin of {self._pins.folder}, and it is back"
+        return "; but ".join([said, *problems])
 
     def close(self) -> None:
+        self._closed = True
+        self._links.close()
         self._pins.release()
 
     def detach(self) -> None:
         self._pins.remove()
-        self._links.modes = {}
         self.close()
 
     def _start(self, interfaces: list[Interface]) -> None:

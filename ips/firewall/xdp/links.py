@@ -42,8 +42,28 @@ class Links:
         self._pins = pins
         self._modes: tuple[Mode, ...] = ("native", "generic") if xdp_mode == "auto" else (xdp_mode,)
         self._program = program
-        self.modes: dict[str, Mode] = {}
+        self._chosen: dict[Interface, _Attachment] = {}
         self.displaced_any = False  # whether an earlier daemon's program has left an interface
+
+    def modes(self) -> dict[str, Mode]:
+        return {interface.name: each.mode for interface, each in self._chosen.items()}
+
+    def close(self) -> None:
+        """The pinned ones stay attached."""
+        self._chosen = {}
+
+    def were_tampered_with(self) -> bool:
+        """Whether a link was unpinned, or detached from an interface that is still there."""
+        return any(
+            not (self._pins.folder / each.pin_name).exists()
+            or (not each.link.fact("ifindex") and _is_present(interface))
+            for interface, each in self._chosen.items()
+        )
+
+    def pin_again(self) -> None:
+        for attachment in self._chosen.values():
+            if attachment.link.fact("ifindex"):
+                self._pin(attachment)
 
     def protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         """New links are pinned last, so that a failure before then only has to close them."""
@@ -66,7 +86,7 @@ class Links:
         for path in self._pins.link_paths():
             if path.name not in kept:
                 remove_link(path)
-        self.modes = {interface.name: each.mode for interface, each in chosen.items()}
+        self._chosen = chosen
 
     def swap_all(self) -> None:
         """After a failure, so that no interface is left reading a map that is no longer pinned."""
@@ -130,6 +150,12 @@ def _attach(program: Program, interface: Interface, modes: tuple[Mode, ...]) -> 
         else:
             return _Attachment(link, interface.index, mode)
     raise refusal
+
+
+def _is_present(interface: Interface) -> bool:
+    with suppress(IpsError):
+        return find_interface(interface.name) == interface
+    return False
 
 
 def describe_program(id: int) -> str:

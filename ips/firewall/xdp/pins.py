@@ -28,6 +28,9 @@ class Pins:
         with self.explained():
             return (self.folder / "format").exists() or bool(self.link_paths())
 
+    def are_whole(self) -> bool:
+        return all((self.folder / name).exists() for name in ("format", *PINNED_MAPS))
+
     def create(self) -> list[str]:
         """Makes the folder if need be. Returns warnings."""
         warnings = []
