@@ -73,7 +73,9 @@ def check_interfaces(subject: Subject) -> Iterator[Finding]:
     if subject.settings.interfaces == ():
         yield ok("none, as the config says: bans are reported, and drop nothing")
         return
-    topology, links = read_topology(), _read_links()
+    backend = subject.status["firewall"]["backend"] if subject.status else subject.settings.firewall
+    # nftables meets a packet only on the topmost interface.
+    topology, links = read_topology(), _read_links(with_stacking=backend != "nftables")
     for name in subject.settings.interfaces or ():
         try:
             find_interface(name)
@@ -118,11 +120,11 @@ def _wanted(subject: Subject, topology: Topology) -> dict[str, int]:
     return found
 
 
-def _read_links() -> dict[int, _Link]:
+def _read_links(with_stacking: bool) -> dict[int, _Link]:
     with IPRoute(groups=0) as netlink:
         entries = list(netlink.link("dump"))
     links = {entry["index"]: _Link(bool(entry["flags"] & _IFF_UP), []) for entry in entries}
-    for entry in entries:
+    for entry in entries if with_stacking else ():
         if (master := entry.get("master")) in links:
             links[master].fed_by.append(entry["index"])
         if entry.get(("linkinfo", "kind")) in _STACKED_KINDS and entry.get("link_netnsid") is None:

@@ -20,6 +20,9 @@ def check_kernel(subject: Subject) -> Iterator[Finding]:
     if config.interfaces == ():
         yield ok(f"Linux {os.uname().release}; detecting needs nothing of it")
         return
+    if config.firewall != "nftables" and (found := _unmounted(subject)):
+        yield found
+        return
     obstacles = [] if config.firewall == "nftables" else list(_xdp_obstacles(subject))
     can_fall_back = config.firewall == "auto" and config.xdp_mode == "auto"
     for message, remedy in obstacles:
@@ -35,10 +38,32 @@ def check_kernel(subject: Subject) -> Iterator[Finding]:
             yield warning("BPF is interpreted, which is slow", "sysctl net.core.bpf_jit_enable=1")
 
 
+def _runs_xdp(subject: Subject) -> bool:
+    return subject.status is not None and subject.status["firewall"]["backend"] == "xdp"
+
+
+def _unmounted(subject: Subject) -> Finding | None:
+    """A daemon may mount a BPF file system for itself, so neither case rules XDP out."""
+    pin_dir = subject.locations.pin_dir
+    if _runs_xdp(subject) and not pin_dir.exists():
+        return warning(
+            f"the daemon's pins are not in {pin_dir} as seen from here, so its bans may end "
+            "with it",
+            f"Run it on the host's {USUAL_MOUNT}, and restart it after a change of pin_dir.",
+        )
+    is_mountable = USUAL_MOUNT in pin_dir.parents and USUAL_MOUNT.is_dir()
+    if is_mountable and not subject.status and not is_bpffs(USUAL_MOUNT):
+        return warning(
+            f"nothing is mounted at {USUAL_MOUNT}, and a daemon without CAP_SYS_ADMIN cannot "
+            "mount it",
+            f"Run `mount -t bpf bpf {USUAL_MOUNT}`, as systemd does at boot.",
+        )
+    return None
+
+
 def _xdp_obstacles(subject: Subject) -> Iterator[tuple[str, str]]:
     # A distribution may have carried the features back.
-    is_proven = subject.status and subject.status["firewall"]["backend"] == "xdp"
-    if kernel_version() < OLDEST_KERNEL and not is_proven:
+    if kernel_version() < OLDEST_KERNEL and not _runs_xdp(subject):
         oldest = ".".join(map(str, OLDEST_KERNEL))
         yield (
             f"Linux {os.uname().release} is older than {oldest}",

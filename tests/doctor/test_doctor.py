@@ -102,6 +102,9 @@ def test_unprotected_interfaces_and_generic_mode_are_named(daemon, server):
     assert "wan has a default route" in report.text("interfaces", "problem")
     assert "not protected: lan (192.0.2.1) Add" in report.text("interfaces", "warning")
     assert "bridge0 drops in generic mode" in report.text("driver", "warning")
+    daemon.stop()
+    daemon.configure(interfaces=["eth0", "port"], firewall="nftables")
+    assert "bridge1 (192.0.2.129), lan" in Report(daemon).text("interfaces", "warning")
 
 
 def test_foreign_xdp_program_and_the_fallback_are_explained(daemon):
@@ -137,6 +140,13 @@ def test_pins_off_a_bpf_file_system_are_a_problem_only_for_xdp(daemon):
     assert "with nftables" in report.text("kernel", "ok")
     daemon.configure(pin_dir="/run/pins", firewall="xdp")
     assert "not on a BPF file system" in Report(daemon).text("kernel", "problem")
+
+
+def test_pins_that_would_not_outlive_the_daemon_are_named(daemon, lab):
+    lab.run("mount", "-t", "tmpfs", "lab", "/sys/fs/bpf")
+    assert "nothing is mounted" in Report(daemon).text("kernel", "warning")
+    daemon.start(wrapper=("unshare", "--mount"))
+    assert "its bans may end with it" in Report(daemon).text("kernel", "warning")
 
 
 def test_old_kernel_is_named(tmp_path, monkeypatch):
