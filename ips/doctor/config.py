@@ -15,6 +15,7 @@ from ips.host.interfaces import read_topology
 from ips.host.protected import protections, touching
 from ips.host.resolvers import read_resolvers
 from ips.host.ssh_client import ssh_clients
+from ips.signatures.jail_rules import load_all_rules
 
 _EDIT = "Edit the config, then run `ips check` and `ips reload`."
 
@@ -27,6 +28,7 @@ def check_config(subject: Subject) -> Iterator[Finding]:
     try:
         remarks = [remark for jail in config.jails.values() for remark in check_filter(jail)]
         open_deliveries(config)
+        load_all_rules(config.jails.values(), {})
         load_blocklist([blocklist.path for blocklist in config.blocklists])
     except IpsError as error:
         yield _broken(subject, error)

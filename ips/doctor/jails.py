@@ -13,7 +13,8 @@ SILENT_AFTER_S = 86400
 def check_jails(subject: Subject) -> Iterator[Finding]:
     if status := subject.status:
         for name, jail in status["jails"].items():
-            if jail["sources"]:
+            # Signatures that never hit are the usual case.
+            if any(not source.startswith("packets:") for source in jail["sources"]):
                 yield judge_jail(name, status)
 
 

@@ -20,7 +20,11 @@ def check_kernel(subject: Subject) -> Iterator[Finding]:
     if config.interfaces == ():
         yield ok(f"Linux {os.uname().release}; detecting needs nothing of it")
         return
-    if config.firewall != "nftables" and (found := _unmounted(subject)):
+    if (
+        config.firewall != "nftables"
+        and not _is_too_old(subject)
+        and (found := _unmounted(subject))
+    ):
         yield found
         return
     obstacles = [] if config.firewall == "nftables" else list(_xdp_obstacles(subject))
@@ -40,6 +44,11 @@ def check_kernel(subject: Subject) -> Iterator[Finding]:
 
 def _runs_xdp(subject: Subject) -> bool:
     return subject.status is not None and subject.status["firewall"]["backend"] == "xdp"
+
+
+def _is_too_old(subject: Subject) -> bool:
+    """A distribution may have carried the features back."""
+    return kernel_version() < OLDEST_KERNEL and not _runs_xdp(subject)
 
 
 def _unmounted(subject: Subject) -> Finding | None:
@@ -62,8 +71,7 @@ def _unmounted(subject: Subject) -> Finding | None:
 
 
 def _xdp_obstacles(subject: Subject) -> Iterator[tuple[str, str]]:
-    # A distribution may have carried the features back.
-    if kernel_version() < OLDEST_KERNEL and not _runs_xdp(subject):
+    if _is_too_old(subject):
         oldest = ".".join(map(str, OLDEST_KERNEL))
         yield (
             f"Linux {os.uname().release} is older than {oldest}",

@@ -8,7 +8,6 @@ from pathlib import Path
 from ips.config.model import Config
 from ips.doctor.finding import Finding, ok, problem
 from ips.doctor.subject import Subject
-from ips.sources.catalog import source_name
 from ips.sources.specs import SyslogSpec
 
 # From <linux/capability.h>.
@@ -65,6 +64,6 @@ def _needed(config: Config) -> dict[str, str]:
     if accounts - {None, "root", "0"}:
         names = ("CAP_CHOWN", "CAP_FOWNER", "CAP_DAC_OVERRIDE")
         needed |= dict.fromkeys(names, "for other users' rings and sockets")
-    if any(source_name(spec).startswith("packets:") for spec in sources):
+    if any(jail.inspection for jail in config.jails.values()):
         needed["CAP_NET_RAW"] = "to inspect packets"
     return needed

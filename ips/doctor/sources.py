@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 from collections.abc import Iterator
 
 from ips.config.model import Config
@@ -12,7 +13,8 @@ from ips.jails.model import Jail
 from ips.sources.catalog import source_name, usual_source
 from ips.sources.files.search import match_glob
 from ips.sources.journal_input import JournalInput
-from ips.sources.specs import FileSpec, JournalSpec, SourceSpec
+from ips.sources.packet_input import usual_packet_specs
+from ips.sources.specs import FileSpec, JournalSpec, PacketSpec, SourceSpec
 from ips.sources.usual import Presence
 
 _ABOUT_A_SOURCE = re.compile(r'(file|journal|syslog|ring|packets):|jail ".*" has nothing to read')
@@ -22,6 +24,7 @@ _REMEDIES = {
     "of its own, and sees no log in the host's.",
     "journal": "Try the match with journalctl, or name a log file in `sources`.",
     "syslog": "Under systemd, a socket outside /run/ips needs its folder in ReadWritePaths=.",
+    "packets": "Capturing needs the interface to exist, CAP_NET_RAW, and AF_PACKET sockets.",
     "ring": "See `ips ring stat`, and the ring's entry under `rings`.",
 }
 _OTHER_REMEDY = "See `ips status`."
@@ -54,7 +57,8 @@ def _as_reported(status: Message) -> Iterator[Finding]:
 
 
 def _as_found(jail: Jail, config: Config) -> Iterator[Finding]:
-    specs = [spec for spec in jail.sources or [usual_source(jail, config)] if spec]
+    chosen = jail.sources or usual_packet_specs(jail, config) or [usual_source(jail, config)]
+    specs = [spec for spec in chosen if spec]
     if not specs:
         tried = ", ".join(map(source_name, jail.usual_sources))
         reason = f": this host has none of {tried}" if tried else ""
@@ -73,4 +77,6 @@ def _obstacles(spec: SourceSpec, config: Config) -> list[str]:
         return matches.problems + [f"cannot read {path}" for path in closed[:1]]
     if isinstance(spec, JournalSpec) and JournalInput.presence(spec, config) is Presence.ABSENT:
         return ["journald is not running, or its journal cannot be read"]
+    if isinstance(spec, PacketSpec) and spec.interface not in dict(socket.if_nameindex()).values():
+        return ["there is no such interface"]
     return []

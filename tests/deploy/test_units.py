@@ -52,7 +52,7 @@ def test_daemon_does_its_whole_job_within_the_unit(daemon, lab, server, client, 
     ]
     settings = {
         "firewall": firewall,
-        "jails": {"shop": shop_jail(sources=sources, maxretry=1)},
+        "jails": {"shop": shop_jail(sources=sources, maxretry=1), "scans": {"use": "portscan"}},
         "actions": {"note": {"command": ["touch", "/var/lib/ips/{address}"]}},
         "blocklists": [lab.write("/etc/ips/drop.txt", "192.0.2.0/24\n")],
     }
@@ -73,6 +73,7 @@ def test_daemon_does_its_whole_job_within_the_unit(daemon, lab, server, client, 
     assert not passes(client, server)
     daemon.wait_until(lab.path(f"/var/lib/ips/{client.ipv4}").exists, "the action")
     assert daemon.metric("ips_packets_dropped_total") > 0
+    assert "packets:eth0/scans" in daemon.status()["sources"]
 
     daemon.configure(rings={"shop": {"owner": "shopd", "mode": "0640"}}, **settings)
     server.run(*as_in(SERVICE, "ExecReload"))

@@ -133,6 +133,16 @@ def test_missing_privileges_are_named(daemon):
     assert "sudo ips doctor" in as_nobody.text("privileges", "problem")
 
 
+def test_jail_that_inspects_packets_needs_its_capability_and_may_be_silent(daemon):
+    daemon.configure(jails={"portscan": {"use": "portscan"}})
+    assert "will read packets:eth0" in Report(daemon).text("sources", "ok")
+    daemon.start(wrapper=("setpriv", "--bounding-set=-net_raw"))
+    report = Report(daemon)
+    assert "lacks CAP_NET_RAW" in report.text("privileges", "problem")
+    assert "Capturing needs" in report.text("sources", "problem")
+    assert report.checks("warning") == []
+
+
 def test_pins_off_a_bpf_file_system_are_a_problem_only_for_xdp(daemon):
     daemon.configure(pin_dir="/run/pins")
     report = Report(daemon)
