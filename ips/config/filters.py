@@ -5,7 +5,10 @@ import re
 from ips.addresses import parse_network
 from ips.config import values
 from ips.config.node import Keys, Node, quoted, read_keys, the_one_of
-from ips.jails.model import Pattern, Role, Rule, Sample
+from ips.jails.model import Dialect, Pattern, Role, Rule, Sample
+from ips.patterns.dates import parse_zone
+
+MAX_LINES = 1000
 
 
 def _pattern(node: Node, json_field: str | None = None) -> Pattern:
@@ -111,4 +114,28 @@ FILTER_KEYS: Keys = {
     "ignoreregex": ("ignore", values.list_of(_ignored)),
     "program": ("programs", lambda node: tuple(map(values.line_of_text, values.words(node)))),
     "samples": values.list_of(_sample),
+    "dialect": lambda node: Dialect(values.choice(*(dialect.value for dialect in Dialect))(node)),
+    "prefregex": ("prefix", _pattern),
+    "datepattern": ("date_patterns", values.list_of(_pattern)),
+    "logtimezone": ("zone_seconds", lambda node: values.parsed(node, parse_zone, "UTC+0200")),
+    "maxlines": ("max_lines", values.integer(1, MAX_LINES)),
 }
+
+
+def _only_for(dialect: Dialect, *keys: str) -> Keys:
+    def refuse(node: Node) -> None:
+        raise node.error(f"only for a jail with `dialect: {dialect.value}`")
+
+    return dict.fromkeys(keys, refuse)
+
+
+def dialect_keys(jail: Node) -> Keys:
+    """The keys that this jail's dialect reads in another way, or refuses."""
+    named = jail.entries().get("dialect")
+    if not named or str(named.content).strip().lower() != Dialect.FAIL2BAN.value:
+        return _only_for(Dialect.FAIL2BAN, "prefregex", "datepattern", "logtimezone", "maxlines")
+    return {
+        **_only_for(Dialect.NATIVE, "use", "program"),
+        "failregex": ("rules", values.list_of(lambda node: Rule((_pattern(node),)))),
+        "ignoreregex": ("ignore", values.list_of(_pattern)),
+    }

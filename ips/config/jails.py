@@ -7,6 +7,7 @@ from collections.abc import Collection
 
 from ips.config import values
 from ips.config.builtin import builtin_names, builtin_settings
+from ips.config.filters import dialect_keys
 from ips.config.jail import JAIL_KEYS, Settings, build_jail
 from ips.config.node import Keys, Node, read_keys, unknown
 from ips.config.policy import POLICY_KEYS
@@ -31,7 +32,7 @@ def read_jails(node: Node, defaults: Settings, actions: Collection[str]) -> dict
     for name, entry in node.entries("jail").items():
         if values.name(entry, name) in RESERVED_NAMES:
             raise entry.error(f"that name is kept for {RESERVED_NAMES[name]}: choose another")
-        own = read_keys(entry, keys)
+        own = read_keys(entry, {**keys, **dialect_keys(entry)})
         if not own.pop("enabled", True):
             continue
         if len(jails) == MAX_JAILS:

@@ -13,7 +13,8 @@ from ips.engine.convert import (
     to_c_networks,
     to_ns,
 )
-from ips.jails.model import Jail, Role
+from ips.engine.line_filter import LineFilter, tracks_connections
+from ips.jails.model import Dialect, Jail, Role
 
 DEFAULT_TRACKER_BYTES = 64 << 20
 
@@ -40,6 +41,13 @@ def _now_ns() -> int:
     return time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
+def _new_connections(jail: Jail) -> CData:
+    is_marked = jail.filter.dialect is Dialect.FAIL2BAN and tracks_connections(jail)
+    if is_marked or any(rule.role != Role.FAILURE for rule in jail.filter.rules):
+        return owned(lib.ips_connections_new(is_marked), lib.ips_connections_free)
+    return ffi.NULL
+
+
 class JailCounts:
     """Given the same jail's earlier counts, it shares them, or copies them in `carry_over`."""
 
@@ -55,9 +63,15 @@ class JailCounts:
         self._counters: CData = (
             earlier._counters if earlier else ffi.new("struct ips_jail_counters *")
         )
-        self._connections: CData = earlier._connections if earlier else ffi.NULL
-        if not self._connections and any(r.role != Role.FAILURE for r in jail.filter.rules):
-            self._connections = owned(lib.ips_connections_new(), lib.ips_connections_free)
+        self._connections: CData = ffi.NULL
+        if earlier and earlier.jail.filter.dialect is jail.filter.dialect:
+            self._connections = earlier._connections
+        self._connections = self._connections or _new_connections(jail)
+        self._window: CData = ffi.NULL
+        if earlier and (earlier.jail.filter, earlier.jail.ignoreip) == (jail.filter, jail.ignoreip):
+            self._window = earlier._window
+        elif jail.filter.max_lines > 1:
+            self._window = LineFilter(jail).new_window()
         self._tracker: CData
         if earlier and earlier._limits == self._limits:
             self._tracker = earlier._tracker
@@ -77,6 +91,7 @@ class JailCounts:
             "findtime_ns": self._limits["findtime_ns"],
             "ignoreip": self._ignoreip,
             "connections": self._connections,
+            "window": self._window,
             "tracker": self._tracker,
             "counters": self._counters,
         }

@@ -2,11 +2,11 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 
 from ips.addresses import Address
 from ips.engine._native import ffi, lib
@@ -18,7 +18,7 @@ from ips.jails.model import Jail, Pattern, Rule
 MAX_LINE_BYTES: int = lib.IPS_RECORD_MAX_BYTES
 
 _NEAR_BYTES = 7
-_TOKEN = re.compile(r"(?:<HOST>|\\x\w\w|\\?.)(?:[*+?]|\{[0-9,]+\})*", re.DOTALL)
+_TOKEN = re.compile(r"(?:</?[A-Z][\w-]*/?>|\\x\w\w|\\?.)(?:[*+?]|\{[0-9,]+\})*", re.DOTALL)
 
 
 class Outcome(Enum):
@@ -50,6 +50,7 @@ class Explanation:
     near_miss: NearMiss | None
     address: Address | None
     ignored_by: Pattern | None
+    remark: str = ""  # on a line whose meaning depends on the others of its connection
 
 
 class Explainer:
@@ -57,6 +58,10 @@ class Explainer:
         self._jail = jail
         self._matcher = Matcher([jail])
         self._result = ffi.new("struct ips_explanation *")
+        self._near_misses = NearMisses(
+            (rule for rule in jail.filter.rules if not rule.patterns[0].json_field),
+            partial(compile_pattern, jail),
+        )
 
     def explain(self, line: bytes) -> Explanation:
         """The line has at most MAX_LINE_BYTES."""
@@ -76,21 +81,30 @@ class Explainer:
             message,
             envelope.count,
             self._jail.filter.rules[verdict.rule] if decided else None,
-            self._near_miss(message) if outcome is Outcome.NO_MATCH else None,
+            self._near_misses.nearest(message) if outcome is Outcome.NO_MATCH else None,
             from_c_address(verdict.address) if blamed else None,
             self._jail.filter.ignore[verdict.ignored_by] if outcome is Outcome.IGNORED else None,
         )
 
+
+class NearMisses:
+    """Finds the rule whose pattern gets furthest in a message that none matches."""
+
+    def __init__(self, rules: Iterable[Rule], compiled: Callable[[Pattern], CData]) -> None:
+        self._rules = list(rules)
+        self._compiled = compiled
+
     @cached_property
     def _openings(self) -> list[tuple[Rule, list[tuple[int, CData]]]]:
         """For each rule, the starts of its pattern that are patterns too, shortest first."""
-        return [
-            (rule, list(_openings(self._jail, rule.patterns[0])))
-            for rule in self._jail.filter.rules
-            if not rule.patterns[0].json_field
-        ]
+        return [(rule, list(self._openings_of(rule.patterns[0]))) for rule in self._rules]
 
-    def _near_miss(self, message: bytes) -> NearMiss | None:
+    def _openings_of(self, pattern: Pattern) -> Iterator[tuple[int, CData]]:
+        for token in _TOKEN.finditer(pattern.regex):
+            with suppress(ConfigError):
+                yield token.end(), self._compiled(Pattern(pattern.regex[: token.end()]))
+
+    def nearest(self, message: bytes) -> NearMiss | None:
         def end_of(opening: tuple[int, CData]) -> int:
             return int(lib.ips_pattern_match_end(opening[1], message, len(message)))
 
@@ -101,9 +115,3 @@ class Explainer:
             if last and min(last[0], end_of(last)) >= _NEAR_BYTES:
                 near.append(NearMiss(rule, last[0], end_of(last)))
         return max(near, key=lambda miss: miss.pattern_offset, default=None)
-
-
-def _openings(jail: Jail, pattern: Pattern) -> Iterator[tuple[int, CData]]:
-    for token in _TOKEN.finditer(pattern.regex):
-        with suppress(ConfigError):
-            yield token.end(), compile_pattern(jail, Pattern(pattern.regex[: token.end()]))

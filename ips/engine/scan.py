@@ -55,7 +55,10 @@ def _repeatable(policy: BanPolicy) -> BanPolicy:
 
 
 class Scan:
-    """Counts go on from one file to the next. Events are written to `events_fd` as JSON Lines."""
+    """Counts go on from one file to the next. Events are written to `events_fd` as JSON Lines.
+
+    With `writes_missed`, the lines that no pattern takes are written there in their place.
+    """
 
     def __init__(
         self,
@@ -64,6 +67,7 @@ class Scan:
         workers: int = 1,
         ignoreip: Collection[Network] = (),
         events_fd: int = -1,
+        writes_missed: bool = False,
         tracker_bytes: int = DEFAULT_TRACKER_BYTES,
         prefilter: bool = True,
     ) -> None:
@@ -73,7 +77,10 @@ class Scan:
         self._bans.set_allowlist(ignoreip)
         self._counts = [JailCounts(jail, tracker_bytes) for jail in jails]
         self._names = [ffi.new("char[]", json.dumps(jail.name).encode()) for jail in jails]
-        self._rule_hits = [ffi.new("uint64_t[]", len(jail.filter.rules)) for jail in jails]
+        self._rule_hits = [
+            ffi.new("uint64_t[]", len(jail.filter.rules) + len(jail.filter.ignore))
+            for jail in jails
+        ]
         structs = [
             counts.as_struct(self._bans.define_jail(jail.name, _repeatable(jail.policy)))
             for jail, counts in zip(jails, self._counts, strict=True)
@@ -87,6 +94,7 @@ class Scan:
             "bans": self._bans.handle,
             "workers": workers,
             "events_fd": events_fd,
+            "writes_missed": writes_missed,
         }
         bans = self._bans  # the C object holds on to the table until it is freed
 
@@ -113,6 +121,7 @@ class Scan:
         return Totals(*(getattr(totals, field.name) for field in fields(Totals)))
 
     def rule_hits(self, jail: int = 0) -> list[int]:
+        """How many lines each rule took, and then each ignore pattern."""
         return list(self._rule_hits[jail])
 
     def offenders(self, limit: int | None = None) -> list[OffenderTotals]:

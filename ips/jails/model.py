@@ -21,6 +21,11 @@ class Role(Enum):
     LAST = "last"  # the same, and ends the connection
 
 
+class Dialect(Enum):
+    NATIVE = "native"  # PCRE2, on the message
+    FAIL2BAN = "fail2ban"  # Python's syntax and Fail2Ban's tags, on the line without its stamp
+
+
 @dataclass(frozen=True)
 class Pattern:
     regex: str
@@ -43,6 +48,12 @@ class Filter:
     rules: tuple[Rule, ...] = ()
     ignore: tuple[Pattern, ...] = ()
     programs: tuple[str, ...] = ()  # `*` stands for any text: `postfix/*`
+    dialect: Dialect = Dialect.NATIVE
+    # In Fail2Ban's dialect, where each rule is one plain pattern:
+    prefix: Pattern | None = None  # must match first, and may say what the rules see
+    date_patterns: tuple[Pattern, ...] = ()  # none: the usual forms, anywhere in the line
+    zone_seconds: int | None = None  # east of UTC, for stamps that name no zone; None: local
+    max_lines: int = 1  # how many of the latest lines the rules see at once
 
 
 @dataclass(frozen=True, order=True)

@@ -6,11 +6,11 @@ The engine checks the captured text once more, so `999.1.1.1` blames nobody rath
 HOST = "<HOST>"
 
 _GROUP = "[0-9A-Fa-f]{1,4}+"
-_IPV4 = r"[0-9]{1,3}+\.[0-9]{1,3}+\.[0-9]{1,3}+\.[0-9]{1,3}+"
-_IPV6 = (
+IPV4 = r"[0-9]{1,3}+\.[0-9]{1,3}+\.[0-9]{1,3}+\.[0-9]{1,3}+"
+IPV6 = (
     f"(?:{_GROUP}(?::{_GROUP}){{0,6}})?::"
-    f"(?:(?:{_GROUP}:){{0,5}}{_IPV4}|{_GROUP}(?::{_GROUP}){{0,6}})?"
-    f"|(?:{_GROUP}:){{6}}(?:{_IPV4}|{_GROUP}:{_GROUP})"
+    f"(?:(?:{_GROUP}:){{0,5}}{IPV4}|{_GROUP}(?::{_GROUP}){{0,6}})?"
+    f"|(?:{_GROUP}:){{6}}(?:{IPV4}|{_GROUP}:{_GROUP})"
 )
 
 
@@ -23,13 +23,13 @@ _NAME_STARTS = r"(?<!\w|\w[.-])"
 _NAME_ENDS = r"(?!\w|[.-]\w)"
 # `ip:192.0.2.1` is a label and an address; `64:ff9b::192.0.2.1` is one address.
 _IPV4_STARTS = f"(?:(?<!:)|{_not_after_group(':')})"
-_IPV6_STARTS = _not_after_group(r"\b")
+IPV6_STARTS = _not_after_group(r"\b")
 # Only a port may follow in a way that could also be the address going on.
-_IPV6_ENDS = rf"(?!::|:(?![0-9]++(?![\w.]|:\w)){_GROUP}\b|(?<=:):(?![0-9 ]))"
+IPV6_ENDS = rf"(?!::|:(?![0-9]++(?![\w.]|:\w)){_GROUP}\b|(?<=:):(?![0-9 ]))"
 _ZONE = r"(?:%\w[\w.-]{0,14}+)?"
 
-IPV4_HOST = f"(?:{_NAME_STARTS}{_IPV4_STARTS}(?<host>{_IPV4}){_NAME_ENDS})"
-IPV6_HOST = f"(?:{_NAME_STARTS}{_IPV6_STARTS}(?<host>{_IPV6}){_NAME_ENDS}{_IPV6_ENDS}{_ZONE})"
+IPV4_HOST = f"(?:{_NAME_STARTS}{_IPV4_STARTS}(?<host>{IPV4}){_NAME_ENDS})"
+IPV6_HOST = f"(?:{_NAME_STARTS}{IPV6_STARTS}(?<host>{IPV6}){_NAME_ENDS}{IPV6_ENDS}{_ZONE})"
 
 
 def expand_host(regex: str) -> str:

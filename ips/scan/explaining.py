@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from ips.engine.explain import MAX_LINE_BYTES, Explainer, Explanation, Outcome
-from ips.jails.model import Jail, Pattern, Role
+from ips.engine.explain_lines import LineExplainer
+from ips.jails.model import Dialect, Jail, Pattern, Role
 from ips.scan.inputs import open_log
 from ips.terminal import printable
 
@@ -39,6 +40,8 @@ def _patterns(patterns: Iterable[Pattern]) -> str:
 
 
 def _verdict(jail: Jail, found: Explanation) -> str:
+    if found.remark:
+        return found.remark
     match found.outcome:
         case Outcome.FAILURE:
             failures = "a failure" if found.count == 1 else f"{found.count} failures"
@@ -67,7 +70,10 @@ def _facts(jail: Jail, found: Explanation) -> Iterator[tuple[str, str | bytes]]:
 
 
 def explain_lines(jails: Sequence[Jail], lines: Iterable[bytes]) -> Iterator[str]:
-    explainers = [Explainer(jail) for jail in jails]
+    explainers = [
+        LineExplainer(jail) if jail.filter.dialect is Dialect.FAIL2BAN else Explainer(jail)
+        for jail in jails
+    ]
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE_BYTES:
             yield f"line {number}: skipped, as it is over {MAX_LINE_BYTES >> 10} KiB\n"
@@ -83,5 +89,7 @@ def explain_lines(jails: Sequence[Jail], lines: Iterable[bytes]) -> Iterator[str
         ]
         for jail, found in zip(jails, results, strict=True):
             facts += _facts(jail, found)
+            if found.message != first.message:
+                facts.append(("it sees", found.message))
         rows = [f"  {label + ':':9} {printable(text)}\n" for label, text in facts if text]
         yield f"line {number}: {printable(line)}\n{''.join(rows)}"

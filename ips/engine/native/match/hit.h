@@ -13,22 +13,52 @@ enum ips_role {
     IPS_ROLE_ONCE,
     IPS_ROLE_LAST,
     IPS_ROLE_UNCONNECTED, /* a failure that is no line, such as a binary record */
+    IPS_ROLE_MARKED,      /* its marks say how it counts */
+    IPS_ROLE_HELD,        /* not matched yet: its jail's patterns span several lines */
+};
+
+/* What a line filter's groups say of a line. */
+enum ips_mark {
+    IPS_MARK_ADDRESSED = 1,
+    IPS_MARK_NAMED = 2, /* it gives its client, but not by an address */
+    IPS_MARK_CONNECTED = 4,
+    IPS_MARK_NOFAIL = 8,
+    IPS_MARK_FORGET = 16, /* its connection ends */
+    IPS_MARK_GAINED = 32, /* its client got in */
+    IPS_MARK_UNSTAMPED = 64,
+    IPS_MARK_JOINED = 128, /* it is part of a later line's match */
 };
 /* python: end */
 
 #define IPS_NO_RULE UINT16_MAX
 
+/* A marked hit's `connection` ends in these bits of its user's hash, or in zeros. */
+#define IPS_USER_MASK UINT64_C(0xfffff)
+
+/* What a line filter takes out of a line before it matches. */
+struct ips_cut {
+    uint32_t start, end;
+    bool is_header; /* syslog's, of a record: no stamp was searched for */
+};
+
 struct ips_hit {
-    struct ips_address address;
+    union {
+        struct ips_address address;
+        struct {
+            struct ips_cut cut; /* while it is held */
+            uint32_t rules;     /* those that may match it: see `ips_line_rule_bit` */
+        };
+    };
     int64_t time_ns;     /* or IPS_NO_TIME */
     uint64_t connection; /* tells the connections of one address apart */
     struct ips_span line;
     uint32_t position; /* in the batch: see `positions_are_offsets` */
     uint32_t count;    /* the failures it stands for; 0 once its connection has absorbed it */
     uint16_t jail;     /* among the matcher's */
-    uint16_t rule;     /* among the jail's */
-    uint8_t role;
-    bool banned; /* the jail's answer: this failure led to a ban */
+    uint16_t rule;     /* among the jail's; its ignore patterns count on from there */
+    uint8_t role, marks;
+    uint8_t host_bits; /* above 0, the line blames the network around the address */
+    bool banned;       /* the jail's answer: this failure led to a ban */
 };
 
 struct ips_hits {

@@ -7,7 +7,6 @@
 
 #define CONTAINER_MARKER UINT32_MAX
 #define RULE_WORDS (IPS_MATCHER_MAX_RULES / 64)
-#define CLOCK_SKEW_NS (60 * IPS_NS_PER_SECOND)
 
 struct rule_place {
     uint16_t filter, rule;
@@ -17,6 +16,7 @@ struct ips_matcher {
     const struct ips_filter *filters;
     size_t filter_count, rule_count, rule_words;
     struct ips_prefilter *prefilter;
+    struct ips_line_matcher **line_matchers; /* or NULL */
     bool tries_every_line;
     uint64_t without_literal[RULE_WORDS];
     struct rule_place places[];
@@ -27,6 +27,7 @@ struct ips_match_scratch {
     struct ips_filter_scratch *filter;
     struct ips_stamp_reader *stamps;
     struct ips_unwrapper *unwrapper;
+    struct ips_line_scratch *lines; /* once a matcher needs it */
     struct ips_hits hits;
     uint64_t sighted[RULE_WORDS]; /* the rules whose literal is in this line; else zero */
     uint16_t rules[IPS_MATCHER_MAX_RULES];
@@ -105,6 +106,12 @@ void ips_matcher_free(struct ips_matcher *matcher)
     free(matcher);
 }
 
+void ips_matcher_set_line_matchers(struct ips_matcher *matcher,
+                                   struct ips_line_matcher **line_matchers)
+{
+    matcher->line_matchers = line_matchers;
+}
+
 struct ips_match_scratch *ips_match_scratch_new(void)
 {
     struct ips_match_scratch *scratch = calloc(1, sizeof *scratch);
@@ -126,12 +133,17 @@ void ips_match_scratch_free(struct ips_match_scratch *scratch)
         ips_stamp_reader_free(scratch->stamps);
     if (scratch->unwrapper)
         ips_unwrapper_free(scratch->unwrapper);
+    ips_line_scratch_free(scratch->lines);
     free(scratch->hits.list.items);
     free(scratch);
 }
 
 bool ips_matcher_prepare(const struct ips_matcher *matcher, struct ips_match_scratch *scratch)
 {
+    for (size_t i = 0; matcher->line_matchers && i < matcher->filter_count; i++)
+        if (matcher->line_matchers[i] &&
+            !ips_line_matcher_prepare(matcher->line_matchers[i], &scratch->lines))
+            return false;
     return ips_prefilter_prepare(matcher->prefilter, &scratch->prefilter);
 }
 
@@ -148,14 +160,7 @@ static int64_t time_of(const struct run *run, const struct line *line, struct ip
     int64_t unix_ns = stamp.length
                           ? ips_stamp_read_ns(run->scratch->stamps, stamp, clock->unix_now_ns)
                           : IPS_NO_TIME;
-    if (unix_ns < 0)
-        return run->batch->unstamped_ns;
-
-    int64_t ahead_ns = unix_ns - clock->unix_now_ns;
-    if (ahead_ns <= 0 || clock->trusts_future)
-        return clock->now_ns + ahead_ns;
-    /* Capping these at now would squeeze hours of a wrong zone's failures into one window. */
-    return ahead_ns <= CLOCK_SKEW_NS ? clock->now_ns : run->batch->unstamped_ns;
+    return ips_match_clock_time_ns(clock, run->batch, unix_ns);
 }
 
 /* Returns whether a pattern gave up. */
@@ -178,6 +183,14 @@ static bool try_filter(const struct run *run, const struct line *line,
             .jail = number,
             .rule = verdict.rule,
             .role = filter->rules[verdict.rule].role,
+        };
+    else if (verdict.outcome == IPS_OUTCOME_IGNORED)
+        *IPS_VECTOR_PUSH(&scratch->hits.list) = (struct ips_hit){
+            .time_ns = IPS_NO_TIME,
+            .position = line->position,
+            .jail = number,
+            .rule = filter->rule_count + verdict.ignored_by,
+            .role = IPS_ROLE_UNCONNECTED,
         };
     return verdict.outcome == IPS_OUTCOME_GAVE_UP;
 }
@@ -353,9 +366,12 @@ struct ips_hits *ips_matcher_run(const struct ips_matcher *matcher,
     struct ips_hits *hits = &scratch->hits;
 
     hits->list.count = hits->oversized = hits->gave_up = 0;
-    hits->positions_are_offsets = false;
+    hits->positions_are_offsets = !matcher->rule_count && batch->shape == IPS_BATCH_OF_LINES;
     if (matcher->rule_count && (batch->shape == IPS_BATCH_OF_LINES || batch->record_count))
         match_text(&run);
+    if (matcher->line_matchers)
+        ips_line_matchers_run(matcher->line_matchers, matcher->filter_count, scratch->lines, batch,
+                              clock, hits);
     take_failures(&run);
     return hits;
 }

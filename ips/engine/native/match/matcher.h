@@ -6,6 +6,8 @@
 
 #include "batch.h"
 #include "match/filter.h"
+#include "match/line_matcher.h"
+#include "match/match_clock.h"
 #include "match/prefilter.h"
 
 /* python: begin */
@@ -15,12 +17,16 @@ struct ips_matcher;
 
 /*
  * A literal's `rule` counts through all the filters. A rule with no literal runs on every line.
- * `error` has IPS_ERROR_BYTES.
+ * `error` has IPS_ERROR_BYTES. A jail that has a line matcher has no rules in its filter.
  */
 struct ips_matcher *ips_matcher_new(const struct ips_filter *filters, size_t filter_count,
                                     const struct ips_literal *literals, size_t literal_count,
                                     char *error);
 void ips_matcher_free(struct ips_matcher *matcher);
+
+/* Before any use. There is one for each filter, or NULL in its place. */
+void ips_matcher_set_line_matchers(struct ips_matcher *matcher,
+                                   struct ips_line_matcher **line_matchers);
 /* python: end */
 
 /* One for each thread. */
@@ -29,12 +35,6 @@ struct ips_match_scratch;
 struct ips_match_scratch *ips_match_scratch_new(void);
 void ips_match_scratch_free(struct ips_match_scratch *scratch);
 bool ips_matcher_prepare(const struct ips_matcher *matcher, struct ips_match_scratch *scratch);
-
-struct ips_match_clock {
-    int64_t now_ns;      /* for lines that are timed on arrival */
-    int64_t unix_now_ns; /* the same moment, which stamps are read against */
-    bool trusts_future;  /* else a stamp that is well ahead of now counts as none */
-};
 
 /* The hits last until the scratch's next batch, and point into this one. */
 struct ips_hits *ips_matcher_run(const struct ips_matcher *matcher,

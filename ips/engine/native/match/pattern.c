@@ -21,7 +21,21 @@ struct named_groups {
 struct ips_pattern {
     pcre2_code *code;
     bool jitted; /* a host may forbid executable memory */
-    struct named_groups host, connection;
+    struct named_groups host, connection, fields[IPS_FIELDS];
+};
+
+static const char *const field_names[IPS_FIELDS] = {
+    "content", "user",   "cidr",     "nofail", "forget", "gained", "skipped",
+    "cut",     "year",   "yearday",  "month",  "day",    "hour",   "meridiem",
+    "minute",  "second", "fraction", "zone",   "epoch",  "tai",
+};
+
+static const uint32_t mode_options[] = {
+    [IPS_PATTERN_ON_MESSAGE] =
+        PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_NEVER_UTF | PCRE2_NEVER_UCP,
+    [IPS_PATTERN_ON_LINES] = PCRE2_ALT_CIRCUMFLEX | PCRE2_NEVER_UTF | PCRE2_NEVER_UCP,
+    [IPS_PATTERN_ON_UNICODE_LINES] =
+        PCRE2_ALT_CIRCUMFLEX | PCRE2_UTF | PCRE2_UCP | PCRE2_NEVER_BACKSLASH_C,
 };
 
 struct ips_pattern_scratch {
@@ -29,6 +43,7 @@ struct ips_pattern_scratch {
     pcre2_match_context *context;
     pcre2_jit_stack *stack;
     PCRE2_SIZE *offsets;
+    int groups_set; /* by the last match */
 };
 
 static struct named_groups groups_named(const pcre2_code *code, const char *name)
@@ -40,10 +55,10 @@ static struct named_groups groups_named(const pcre2_code *code, const char *name
     return groups.entry_bytes > 0 ? groups : (struct named_groups){0};
 }
 
-static pcre2_code *compile(const char *regex, size_t length, struct ips_pattern_error *error)
+static pcre2_code *compile(const char *regex, size_t length, enum ips_pattern_mode mode,
+                           struct ips_pattern_error *error)
 {
-    const uint32_t options =
-        PCRE2_DOTALL | PCRE2_DOLLAR_ENDONLY | PCRE2_DUPNAMES | PCRE2_NEVER_UTF | PCRE2_NEVER_UCP;
+    const uint32_t options = mode_options[mode] | PCRE2_DUPNAMES;
     int cause;
     uint32_t groups;
     pcre2_code *code =
@@ -61,14 +76,14 @@ static pcre2_code *compile(const char *regex, size_t length, struct ips_pattern_
     return NULL;
 }
 
-struct ips_pattern *ips_pattern_new(const char *regex, size_t length,
+struct ips_pattern *ips_pattern_new(const char *regex, size_t length, enum ips_pattern_mode mode,
                                     struct ips_pattern_error *error)
 {
     struct ips_pattern *pattern = calloc(1, sizeof *pattern);
     size_t jit_bytes = 0;
 
     *error = (struct ips_pattern_error){.message = "out of memory"};
-    if (!pattern || !(pattern->code = compile(regex, length, error))) {
+    if (!pattern || !(pattern->code = compile(regex, length, mode, error))) {
         free(pattern);
         return NULL;
     }
@@ -77,6 +92,8 @@ struct ips_pattern *ips_pattern_new(const char *regex, size_t length,
     pattern->jitted = jit_bytes > 0;
     pattern->host = groups_named(pattern->code, "host");
     pattern->connection = groups_named(pattern->code, "connection");
+    for (int field = 0; field < IPS_FIELDS; field++)
+        pattern->fields[field] = groups_named(pattern->code, field_names[field]);
     return pattern;
 }
 
@@ -148,7 +165,34 @@ enum ips_pattern_result ips_pattern_match(const struct ips_pattern *pattern,
         return groups_set == PCRE2_ERROR_NOMATCH ? IPS_PATTERN_MISSED : IPS_PATTERN_GAVE_UP;
     capture(&pattern->host, scratch->offsets, groups_set, start, &captures->host);
     capture(&pattern->connection, scratch->offsets, groups_set, start, &captures->connection);
+    scratch->groups_set = groups_set;
     return IPS_PATTERN_MATCHED;
+}
+
+size_t ips_pattern_fields(const struct ips_pattern *pattern,
+                          const struct ips_pattern_scratch *scratch, const char *text,
+                          enum ips_field field, struct ips_span *spans, size_t most)
+{
+    const struct named_groups *groups = &pattern->fields[field];
+    size_t count = 0;
+
+    for (PCRE2_SPTR entry = groups->first; entry && entry <= groups->last && count < most;
+         entry += groups->entry_bytes) {
+        int group = entry[0] << 8 | entry[1];
+        const PCRE2_SIZE *ends = &scratch->offsets[2 * group];
+
+        /* The groups of one name are listed in rising order. */
+        if (group >= scratch->groups_set)
+            break;
+        if (ends[0] != PCRE2_UNSET && ends[1] > ends[0])
+            spans[count++] = (struct ips_span){text + ends[0], ends[1] - ends[0]};
+    }
+    return count;
+}
+
+struct ips_span ips_pattern_matched(const struct ips_pattern_scratch *scratch, const char *text)
+{
+    return (struct ips_span){text + scratch->offsets[0], scratch->offsets[1] - scratch->offsets[0]};
 }
 
 long ips_pattern_match_end(const struct ips_pattern *pattern, const char *text, size_t length)

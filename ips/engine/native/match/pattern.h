@@ -15,8 +15,14 @@ struct ips_pattern_error {
     size_t offset;
 };
 
+enum ips_pattern_mode {
+    IPS_PATTERN_ON_MESSAGE,       /* bytes, of which a newline is like any other */
+    IPS_PATTERN_ON_LINES,         /* bytes, with `.` and `$` as Python has them */
+    IPS_PATTERN_ON_UNICODE_LINES, /* the same on characters. The text must be valid UTF-8 */
+};
+
 /* The groups `host` and `connection` are what a match gives. Either may stand more than once. */
-struct ips_pattern *ips_pattern_new(const char *regex, size_t length,
+struct ips_pattern *ips_pattern_new(const char *regex, size_t length, enum ips_pattern_mode mode,
                                     struct ips_pattern_error *error);
 void ips_pattern_free(struct ips_pattern *pattern);
 bool ips_pattern_has_host(const struct ips_pattern *pattern);
@@ -45,3 +51,50 @@ enum ips_pattern_result {
 enum ips_pattern_result ips_pattern_match(const struct ips_pattern *pattern,
                                           struct ips_pattern_scratch *scratch, struct ips_span text,
                                           struct ips_captures *captures);
+
+/* Further groups, each named as its constant is, in lower case. */
+enum ips_field {
+    IPS_FIELD_CONTENT,
+    IPS_FIELD_USER,
+    IPS_FIELD_CIDR,
+    IPS_FIELD_NOFAIL,
+    IPS_FIELD_FORGET,
+    IPS_FIELD_GAINED,
+    IPS_FIELD_SKIPPED,
+    IPS_FIELD_CUT,
+    IPS_FIELD_YEAR,
+    IPS_FIELD_YEARDAY,
+    IPS_FIELD_MONTH,
+    IPS_FIELD_DAY,
+    IPS_FIELD_HOUR,
+    IPS_FIELD_MERIDIEM,
+    IPS_FIELD_MINUTE,
+    IPS_FIELD_SECOND,
+    IPS_FIELD_FRACTION,
+    IPS_FIELD_ZONE,
+    IPS_FIELD_EPOCH,
+    IPS_FIELD_TAI,
+    IPS_FIELDS,
+};
+
+/*
+ * After a match in `text`, and before the scratch's next: what the groups of this name took, up to
+ * `most` of them. Those that took nothing are left out. Returns how many it gave.
+ */
+size_t ips_pattern_fields(const struct ips_pattern *pattern,
+                          const struct ips_pattern_scratch *scratch, const char *text,
+                          enum ips_field field, struct ips_span *spans, size_t most);
+
+/* Likewise, all that the pattern took. */
+struct ips_span ips_pattern_matched(const struct ips_pattern_scratch *scratch, const char *text);
+
+/* The first of them, or an empty span. */
+static inline struct ips_span ips_pattern_field(const struct ips_pattern *pattern,
+                                                const struct ips_pattern_scratch *scratch,
+                                                const char *text, enum ips_field field)
+{
+    struct ips_span span = {text, 0};
+
+    ips_pattern_fields(pattern, scratch, text, field, &span, 1);
+    return span;
+}

@@ -95,7 +95,7 @@ static bool read_chunk(struct reading *reading, struct chunk *chunk)
 
 static struct ips_network client_of(const struct ips_scan *scan, const struct ips_hit *hit)
 {
-    return ips_tracker_client(scan->plan.jails[hit->jail].tracker, &hit->address);
+    return ips_tracker_client_of_hit(scan->plan.jails[hit->jail].tracker, hit);
 }
 
 static void judge(struct ips_scan *scan, struct ips_hits *hits)
@@ -149,6 +149,37 @@ static void write_events(struct reading *reading, const struct ips_batch *batch,
             ips_scan_event_write(scan->events, &event);
         }
     }
+}
+
+static void write_missed(FILE *stream, const struct ips_batch *batch, const struct ips_hits *hits)
+{
+    const struct ips_hit *hit = hits->list.items;
+    size_t hits_left = hits->list.count;
+
+    for (size_t offset = 0, index = 0; offset < batch->text_length; index++) {
+        const char *line = batch->text + offset;
+        const char *newline = memchr(line, '\n', batch->text_length - offset);
+        size_t length = newline ? (size_t)(newline + 1 - line) : batch->text_length - offset;
+        size_t position = hits->positions_are_offsets ? offset : index;
+        bool taken = false;
+
+        for (; hits_left && hit->position <= position; hit++, hits_left--)
+            taken |= hit->rule != IPS_NO_RULE || hit->marks & IPS_MARK_JOINED;
+        if (!taken)
+            fwrite(line, 1, length, stream);
+        offset += length;
+    }
+}
+
+static void write_findings(struct reading *reading, const struct ips_batch *batch,
+                           const struct ips_hits *hits)
+{
+    struct ips_scan *scan = reading->scan;
+
+    if (scan->plan.writes_missed)
+        write_missed(scan->events, batch, hits);
+    else
+        write_events(reading, batch, hits);
     if (fflush(scan->events) || ferror(scan->events))
         reading->error = errno ? -errno : -EIO;
 }
@@ -170,7 +201,7 @@ static void count_in_turn(struct reading *reading, const struct chunk *chunk, st
     }
     judge(scan, hits);
     if (scan->events && !reading->error)
-        write_events(reading, &chunk->batch, hits);
+        write_findings(reading, &chunk->batch, hits);
     scan->totals.bytes += chunk->bytes;
     scan->totals.lines += chunk->lines;
     scan->totals.oversized += chunk->oversized + hits->oversized;

@@ -11,7 +11,7 @@
 /* python: begin */
 struct ips_scan_jail {
     const char *name_json;
-    uint64_t *rule_hits; /* lines, by rule */
+    uint64_t *rule_hits; /* lines, by rule and then by ignore pattern */
 };
 
 /* Python builds it, and keeps what it points at alive. */
@@ -22,7 +22,8 @@ struct ips_scan_plan {
     size_t jail_count;
     struct ips_ban_table *bans;
     unsigned workers;
-    int events_fd; /* or -1 */
+    int events_fd;      /* or -1 */
+    bool writes_missed; /* the lines that no pattern takes, in place of events */
 };
 
 struct ips_scan_totals {

@@ -131,6 +131,19 @@ static int64_t parse_epoch_ns(struct ips_cursor cursor, struct ips_stamp_fields 
     return seconds * IPS_NS_PER_SECOND;
 }
 
+static int64_t whole_ns_of(struct ips_stamp_reader *reader, const struct ips_stamp_fields *stamp)
+{
+    if (stamp->hour > 23 || stamp->minute > 59 || stamp->second > 60)
+        return IPS_NO_TIME;
+    int64_t wall = stamp->year == IPS_STAMP_NO_YEAR ? latest_wall_seconds(reader, stamp)
+                                                    : wall_seconds(stamp, stamp->year);
+    if (wall < 0)
+        return IPS_NO_TIME;
+    bool is_local = stamp->zone_seconds == IPS_STAMP_NO_ZONE;
+    return (wall - (is_local ? local_offset(reader, wall) : stamp->zone_seconds)) *
+           IPS_NS_PER_SECOND;
+}
+
 static int64_t parse_whole_ns(struct ips_stamp_reader *reader, struct ips_span text,
                               struct ips_stamp_fields *stamp)
 {
@@ -140,15 +153,7 @@ static int64_t parse_whole_ns(struct ips_stamp_reader *reader, struct ips_span t
         return parse_epoch_ns(ips_cursor_over(text), stamp);
     /* A zone's name may follow, as in PostgreSQL's JSON. It is taken to be this host's zone. */
     bool is_whole = cursor.at == cursor.end || *cursor.at == ' ';
-    if (!is_whole || stamp->hour > 23 || stamp->minute > 59 || stamp->second > 60)
-        return IPS_NO_TIME;
-    int64_t wall = stamp->year == IPS_STAMP_NO_YEAR ? latest_wall_seconds(reader, stamp)
-                                                    : wall_seconds(stamp, stamp->year);
-    if (wall < 0)
-        return IPS_NO_TIME;
-    bool is_local = stamp->zone_seconds == IPS_STAMP_NO_ZONE;
-    return (wall - (is_local ? local_offset(reader, wall) : stamp->zone_seconds)) *
-           IPS_NS_PER_SECOND;
+    return is_whole ? whole_ns_of(reader, stamp) : IPS_NO_TIME;
 }
 
 /* -1 unless they are all digits. */
@@ -201,4 +206,15 @@ int64_t ips_stamp_read_ns(struct ips_stamp_reader *reader, struct ips_span stamp
     reader->fraction_length = fields.fraction.length;
     reader->whole_ns = whole_ns;
     return whole_ns + fraction_ns(fields.fraction.start, fields.fraction.length);
+}
+
+int64_t ips_stamp_fields_ns(struct ips_stamp_reader *reader, const struct ips_stamp_fields *stamp,
+                            int64_t reference_ns)
+{
+    if (reference_ns != reader->reference_ns)
+        set_reference(reader, reference_ns);
+    int64_t whole_ns = whole_ns_of(reader, stamp);
+    int64_t part_ns = fraction_ns(stamp->fraction.start, stamp->fraction.length);
+
+    return whole_ns == IPS_NO_TIME || part_ns < 0 ? whole_ns : whole_ns + part_ns;
 }

@@ -16,3 +16,8 @@ void ips_stamp_reader_free(struct ips_stamp_reader *reader);
  */
 int64_t ips_stamp_read_ns(struct ips_stamp_reader *reader, struct ips_span stamp,
                           int64_t reference_ns);
+
+/* The same for a stamp that something else has taken apart. */
+struct ips_stamp_fields;
+int64_t ips_stamp_fields_ns(struct ips_stamp_reader *reader, const struct ips_stamp_fields *stamp,
+                            int64_t reference_ns);

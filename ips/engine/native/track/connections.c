@@ -22,17 +22,30 @@ struct connection {
     uint32_t seconds;
 };
 
+/* What the marked hits of a connection have told. */
+struct client {
+    struct ips_address address;
+    uint32_t user;
+    uint8_t host_bits, marks;
+    bool has_changed_user;
+    bool owes_failure; /* it failed before any line said who it is */
+};
+
 struct ips_connections {
     pthread_mutex_t lock;
     struct ips_hash_key key;
     struct connection sets[SETS][WAYS]; /* each with its latest first */
+    bool for_marked_hits;
+    struct client clients[][WAYS]; /* then, one beside each of those */
 };
 
-struct ips_connections *ips_connections_new(void)
+struct ips_connections *ips_connections_new(bool for_marked_hits)
 {
-    struct ips_connections *connections = calloc(1, sizeof *connections);
+    struct ips_connections *connections =
+        calloc(1, sizeof *connections + for_marked_hits * SETS * sizeof *connections->clients);
 
     if (connections) {
+        connections->for_marked_hits = for_marked_hits;
         pthread_mutex_init(&connections->lock, NULL);
         connections->key = ips_hash_random_key();
     }
@@ -61,23 +74,75 @@ static enum state step(enum state state, struct ips_hit *hit)
     }
 }
 
-static void apply(struct ips_connections *connections, struct ips_hit *hit)
+static enum state step_marked(struct client *client, struct ips_hit *hit)
 {
-    uint64_t hash = ips_hash_16(&connections->key, &hit->address, hit->connection);
+    uint32_t user = hit->connection & IPS_USER_MASK;
+
+    client->has_changed_user |= user && client->user && user != client->user;
+    client->user = user ? user : client->user;
+    client->marks |= hit->marks;
+    if (hit->marks & IPS_MARK_ADDRESSED) {
+        client->address = hit->address;
+        client->host_bits = hit->host_bits;
+    }
+    /* Logging in as oneself must not wipe out guesses at another user. */
+    bool fails =
+        client->has_changed_user || (!(hit->marks & IPS_MARK_GAINED) &&
+                                     (client->owes_failure || !(hit->marks & IPS_MARK_NOFAIL)));
+
+    client->owes_failure = fails && !(client->marks & (IPS_MARK_ADDRESSED | IPS_MARK_NAMED));
+    hit->count = fails && client->marks & IPS_MARK_ADDRESSED;
+    hit->address = client->address;
+    hit->host_bits = client->host_bits;
+    return hit->marks & IPS_MARK_FORGET ? UNKNOWN : COUNTED;
+}
+
+/* Where a connection was in its set. One that is not there takes the place of the oldest. */
+struct place {
+    size_t set;
+    int way;
+    enum state state;
+};
+
+/* Moves the connection to the front of its set, where the caller adds its new state. */
+static inline struct place renew(struct ips_connections *connections, uint64_t hash,
+                                 int64_t time_ns)
+{
     struct connection *set = connections->sets[hash % SETS];
     uint32_t tag = (uint32_t)(hash >> 32) / STATES * STATES;
-    uint32_t seconds = hit->time_ns / IPS_NS_PER_SECOND;
+    uint32_t seconds = time_ns / IPS_NS_PER_SECOND;
     int way = 0;
 
     while (way < WAYS - 1 && set[way].tag_and_state / STATES * STATES != tag)
         way++;
     bool known = set[way].tag_and_state / STATES * STATES == tag &&
                  seconds - set[way].seconds + LIFETIME_SECONDS <= 2 * LIFETIME_SECONDS;
-    enum state state = step(known ? set[way].tag_and_state % STATES : UNKNOWN, hit);
+    struct place place = {hash % SETS, way, known ? set[way].tag_and_state % STATES : UNKNOWN};
 
     for (; way > 0; way--)
         set[way] = set[way - 1];
-    set[0] = (struct connection){tag | state, seconds};
+    set[0] = (struct connection){tag, seconds};
+    return place;
+}
+
+static void apply(struct ips_connections *connections, struct ips_hit *hit)
+{
+    uint64_t hash = ips_hash_16(&connections->key, &hit->address, hit->connection);
+    struct place place = renew(connections, hash, hit->time_ns);
+
+    connections->sets[place.set]->tag_and_state |= step(place.state, hit);
+}
+
+static void apply_marked(struct ips_connections *connections, struct ips_hit *hit)
+{
+    const uint64_t name[2] = {hit->connection & ~IPS_USER_MASK};
+    struct place place = renew(connections, ips_hash_16(&connections->key, name, 0), hit->time_ns);
+    struct client *clients = connections->clients[place.set];
+    struct client client = place.state == UNKNOWN ? (struct client){0} : clients[place.way];
+
+    connections->sets[place.set]->tag_and_state |= step_marked(&client, hit);
+    memmove(clients + 1, clients, place.way * sizeof *clients);
+    clients[0] = client;
 }
 
 void ips_connections_apply(struct ips_connections *connections, struct ips_hits *hits,
@@ -87,7 +152,11 @@ void ips_connections_apply(struct ips_connections *connections, struct ips_hits 
     for (size_t i = 0; i < hits->list.count; i++) {
         struct ips_hit *hit = &hits->list.items[i];
 
-        if (hit->jail == jail && hit->role != IPS_ROLE_UNCONNECTED)
+        if (hit->jail != jail || hit->role == IPS_ROLE_UNCONNECTED)
+            continue;
+        if (connections->for_marked_hits)
+            apply_marked(connections, hit);
+        else
             apply(connections, hit);
     }
     pthread_mutex_unlock(&connections->lock);

@@ -1,5 +1,6 @@
 /*
  * What recent connections have counted for, so that the several lines of one guess count once.
+ * For marked hits it also holds who the client is, since only some of the lines may say so.
  * The table has a fixed size; a connection that is pushed out may count once more.
  */
 #pragma once
@@ -9,10 +10,11 @@
 /* python: begin */
 struct ips_connections;
 
-struct ips_connections *ips_connections_new(void);
+struct ips_connections *ips_connections_new(bool for_marked_hits);
 void ips_connections_free(struct ips_connections *connections);
 /* python: end */
 
-/* Lowers the count of each of this jail's hits by what its connection has counted already. */
+/* Lowers the count of each of this jail's hits by what its connection has counted already.
+ * A marked hit that counts has its address afterwards. */
 void ips_connections_apply(struct ips_connections *connections, struct ips_hits *hits,
                            uint16_t jail);

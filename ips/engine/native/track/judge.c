@@ -43,6 +43,8 @@ static void judge_jail(struct ips_judge *judge, const struct ips_jail *jail, uin
     int64_t oldest_ns = now_ns == IPS_NO_TIME ? IPS_NO_TIME : now_ns - jail->findtime_ns;
     struct ips_jail_counters counted = {0};
 
+    if (jail->window)
+        ips_line_window_apply(jail->window, hits, place);
     if (jail->connections)
         ips_connections_apply(jail->connections, hits, place);
     judge->items.count = 0;

@@ -3,6 +3,7 @@
 
 #include "address_set.h"
 #include "track/connections.h"
+#include "track/line_window.h"
 #include "track/tracker.h"
 
 /* python: begin */
@@ -19,6 +20,7 @@ struct ips_jail {
     int64_t findtime_ns;
     const struct ips_address_set *ignoreip;
     struct ips_connections *connections; /* NULL if no rule has a role */
+    struct ips_line_window *window;      /* NULL unless patterns span several lines */
     struct ips_tracker *tracker;
     struct ips_jail_counters *counters;
 };

@@ -66,6 +66,16 @@ struct ips_network ips_tracker_client(const struct ips_tracker *tracker,
     return ips_network_of(address, tracker->ipv6_prefix);
 }
 
+struct ips_network ips_tracker_client_of_hit(const struct ips_tracker *tracker,
+                                             const struct ips_hit *hit)
+{
+    struct ips_network client = ips_tracker_client(tracker, &hit->address);
+
+    if (__builtin_expect(128 - hit->host_bits < client.prefix, false))
+        return ips_network_of(&hit->address, 128 - hit->host_bits);
+    return client;
+}
+
 /* Returns the client's shard, and gives its hash within that. */
 static unsigned place(const struct ips_tracker *tracker, const struct ips_address *client,
                       uint32_t *hash)
@@ -83,7 +93,7 @@ static void ban(struct ips_tracker *tracker, struct locked_shard *shard,
     struct ips_hit *hit = item->hit;
     int64_t expires_ns;
     struct ips_ban_request request = {
-        .client = ips_tracker_client(tracker, &item->client),
+        .client = ips_tracker_client_of_hit(tracker, hit),
         .jail = outlet->jail,
         .since_ns = outlet->now_ns == IPS_NO_TIME ? hit->time_ns : outlet->now_ns,
         .record_ns = hit->time_ns,
@@ -115,7 +125,7 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
         ips_shard_find(layout, &shard->table, &item->client, item->hash);
 
     if (!follows_counted_failure(entry, hit->time_ns)) {
-        struct ips_network client = ips_tracker_client(tracker, &item->client);
+        struct ips_network client = ips_tracker_client_of_hit(tracker, hit);
 
         if (ips_ban_batch_is_banned(outlet->bans, outlet->jail, &client, hit->time_ns) ||
             ips_served_covers(&tracker->served, &client, hit->time_ns))
@@ -166,7 +176,7 @@ void ips_tracker_count(struct ips_tracker *tracker, struct ips_tracker_item *ite
 
     memset(chains, 0xff, sizeof chains);
     for (size_t i = count; i-- > 0;) {
-        items[i].client = ips_tracker_client(tracker, &items[i].hit->address).address;
+        items[i].client = ips_tracker_client_of_hit(tracker, items[i].hit).address;
         shard = place(tracker, &items[i].client, &items[i].hash);
         items[i].next = chains[shard];
         chains[shard] = i;

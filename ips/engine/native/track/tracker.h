@@ -66,6 +66,10 @@ struct ips_tracker_outlet {
 struct ips_network ips_tracker_client(const struct ips_tracker *tracker,
                                       const struct ips_address *address);
 
+/* The same, or the network that the hit blames. That is counted under its first address. */
+struct ips_network ips_tracker_client_of_hit(const struct ips_tracker *tracker,
+                                             const struct ips_hit *hit);
+
 /* Counts each client's hits in order, and marks those that led to a ban. */
 void ips_tracker_count(struct ips_tracker *tracker, struct ips_tracker_item *items, size_t count,
                        const struct ips_tracker_outlet *outlet);
