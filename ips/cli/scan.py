@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -39,6 +41,15 @@ def _find_jail(config: "Config", name: str) -> "Jail":
     return config.jails.get(name) or builtin_jail(name)
 
 
+def _fail2ban_jails(folder: Path, filters: Sequence[str], names: Sequence[str]) -> list["Jail"]:
+    from ips.fail2ban.scanning import jails_to_scan
+
+    jails, notes = jails_to_scan(folder, filters, names)
+    for note in notes:
+        click.echo(f"warning: {note}", err=True)
+    return jails
+
+
 @click.command()
 @click.argument("files", nargs=-1, metavar="FILE...")
 @click.option(
@@ -47,6 +58,20 @@ def _find_jail(config: "Config", name: str) -> "Jail":
     multiple=True,
     metavar="NAME",
     help="A jail of the config, or a built-in one. May be repeated.",
+)
+@click.option(
+    "--fail2ban",
+    "fail2ban_folder",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Fail2Ban's config folder, such as /etc/fail2ban. --filter and --jail name what is there.",
+)
+@click.option(
+    "--filter",
+    "filters",
+    multiple=True,
+    metavar="NAME",
+    help="A Fail2Ban filter, with any options: 'sshd[mode=ddos]'. May be repeated.",
 )
 @click.option(
     "--pcap",
@@ -77,6 +102,8 @@ def _find_jail(config: "Config", name: str) -> "Jail":
 )
 @click.option("--events", is_flag=True, help="Print each failure and ban, as JSON Lines.")
 @click.option("--explain", is_flag=True, help="Tell which pattern each line matches, or why none.")
+@click.option("--hits", is_flag=True, help="Also count the lines that each pattern takes.")
+@click.option("--missed", is_flag=True, help="Print the lines that no pattern takes.")
 @click.option(
     "--top",
     type=click.IntRange(0),
@@ -96,12 +123,16 @@ def _find_jail(config: "Config", name: str) -> "Jail":
 def command(
     files: tuple[str, ...],
     jail_names: tuple[str, ...],
+    fail2ban_folder: Path | None,
+    filters: tuple[str, ...],
     captures: tuple[str, ...],
     rule_files: tuple[str, ...],
     variables: tuple[str, ...],
     alerts_path: Path | None,
     events: bool,
     explain: bool,
+    hits: bool,
+    missed: bool,
     top: int,
     workers: int | None,
     as_json: bool,
@@ -115,13 +146,17 @@ def command(
     from ips.engine.scan import Scan
     from ips.scan import explaining, report, running
 
-    if events + explain + as_json > 1:
-        raise ConfigError("choose one of --events, --explain and --json")
+    if events + explain + missed + as_json > 1:
+        raise ConfigError("choose one of --events, --explain, --missed and --json")
+    if hits and (events or explain or missed):
+        raise ConfigError("--hits goes with the table, or with --json")
     if captures:
         from ips.cli.shared.scan_packets import jail_to_scan, scan_captures
 
         if files or explain:
             raise ConfigError("--pcap goes with neither log files nor --explain")
+        if hits or missed or filters or fail2ban_folder:
+            raise ConfigError("--hits, --missed, --filter and --fail2ban are for logs, not --pcap")
         config = _readable_config(config_path)
         named = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
         jail = jail_to_scan(config, named, rule_files, variables)
@@ -130,12 +165,19 @@ def command(
         return
     if rule_files or variables or alerts_path:
         raise ConfigError("--rules, --var and --alerts need a capture: add --pcap FILE")
-    if not jail_names:
+    if fail2ban_folder and not (jail_names or filters):
+        raise ConfigError("name one of Fail2Ban's filters with --filter, or a jail with --jail")
+    if filters and not fail2ban_folder:
+        raise ConfigError("--filter needs Fail2Ban's config folder: add --fail2ban /etc/fail2ban")
+    if not jail_names and not filters:
         raise ConfigError("name a jail with --jail; `ips jails` lists the built-in ones")
     if not files:
         raise ConfigError("name a log file, or - for standard input")
     config = _readable_config(config_path)
-    jails = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
+    if fail2ban_folder:
+        jails = _fail2ban_jails(fail2ban_folder, filters, jail_names)
+    else:
+        jails = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
     for jail in jails:
         if jail.inspection and not jail.filter.rules:
             raise ConfigError(f'jail "{jail.name}" inspects packets: give it --pcap FILE')
@@ -145,17 +187,25 @@ def command(
                 click.echo(text)
         return
 
-    scan = Scan(
-        jails,
-        workers=workers or min(4, len(os.sched_getaffinity(0))),
-        ignoreip=config.ignoreip,
-        events_fd=sys.stdout.fileno() if events else -1,
-        tracker_bytes=config.tracker_bytes,
-    )
-    running.scan_logs(scan, files, writes_events=events)
+    with (
+        running.missed_lines()
+        if missed
+        else nullcontext(sys.stdout.fileno() if events else -1) as fd
+    ):
+        scan = Scan(
+            jails,
+            workers=workers or min(4, len(os.sched_getaffinity(0))),
+            ignoreip=config.ignoreip,
+            events_fd=fd,
+            writes_missed=missed,
+            tracker_bytes=config.tracker_bytes,
+        )
+        running.scan_logs(scan, files, writes_events=events)
     if as_json:
-        click.echo(json.dumps(report.json_report(scan)))
-    elif not events:
-        click.echo("\n".join(report.text_report(scan, top)))
+        more = {"patterns": report.json_hits(scan)} if hits else {}
+        click.echo(json.dumps({**report.json_report(scan), **more}))
+    elif not events and not missed:
+        hit_lines = report.hit_lines(scan) if hits else ()
+        click.echo("\n".join([*hit_lines, *report.text_report(scan, top)]))
     for warning in report.warnings(scan.totals()):
         click.echo(f"warning: {warning}", err=True)

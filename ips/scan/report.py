@@ -1,13 +1,16 @@
 """What a scan found, for people and for programs."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 
 from ips.addresses import format_network
 from ips.config.units import format_duration
 from ips.engine.explain import MAX_LINE_BYTES
 from ips.engine.scan import OffenderTotals, Scan, Totals
-from ips.jails.model import Jail
+from ips.jails.model import Jail, Pattern
+from ips.terminal import printable
 
 
 def _counted(number: int, noun: str) -> str:
@@ -65,6 +68,30 @@ def text_report(scan: Scan, top: int) -> Iterator[str]:
         yield from map(terms, scan.jails)
     elif totals.lines:
         yield "--explain tells why a line is no failure."
+
+
+def _hits(scan: Scan) -> Iterator[tuple[Jail, str, Pattern, int]]:
+    for place, jail in enumerate(scan.jails):
+        patterns = [("failregex", rule.patterns[0]) for rule in jail.filter.rules]
+        patterns += [("ignoreregex", pattern) for pattern in jail.filter.ignore]
+        for (key, pattern), lines in zip(patterns, scan.rule_hits(place), strict=True):
+            yield jail, key, pattern, lines
+
+
+def hit_lines(scan: Scan) -> Iterator[str]:
+    """How many lines each pattern took. A line that a pattern takes need not count as a failure."""
+    for (name, key), rows in groupby(_hits(scan), lambda row: (row[0].name, row[1])):
+        yield f"{name}: lines taken by each {key}"
+        for _, _, pattern, lines in rows:
+            yield printable(f"{lines:>11,}  {os.path.basename(pattern.origin)}  {pattern.regex}")
+        yield ""
+
+
+def json_hits(scan: Scan) -> list[dict[str, str | int]]:
+    return [
+        {"jail": jail.name, key: pattern.regex, "origin": pattern.origin, "lines": lines}
+        for jail, key, pattern, lines in _hits(scan)
+    ]
 
 
 def json_report(scan: Scan) -> dict[str, int]:

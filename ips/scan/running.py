@@ -4,7 +4,8 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ips.engine.scan import Scan
 from ips.scan.inputs import Log, open_log
@@ -59,6 +60,20 @@ def _oldest_first(names: Sequence[str]) -> Sequence[str]:
     if one_log and all(map(os.path.isfile, names)):
         return sorted(names, key=os.path.getmtime)
     return names
+
+
+@contextmanager
+def missed_lines() -> Iterator[int]:
+    """A descriptor for a scan to write to. They are printed at the end, safe for a terminal."""
+    from tempfile import TemporaryFile
+
+    with TemporaryFile() as lines:
+        yield lines.fileno()
+        lines.seek(0)
+        if sys.stdout.isatty():
+            sys.stdout.writelines(printable(line.rstrip(b"\r\n")) + "\n" for line in lines)
+        else:
+            sys.stdout.buffer.writelines(lines)
 
 
 def scan_logs(scan: Scan, names: Sequence[str], *, writes_events: bool) -> None:

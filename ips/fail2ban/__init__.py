@@ -1,0 +1,1 @@
+"""Reads a Fail2Ban config folder, and says what it means in our terms."""

@@ -1,0 +1,159 @@
+"""The files that make up one config, such as `jail` or `filter.d/sshd`, laid over each other."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ips.config.encoding import decode_text
+from ips.errors import ConfigError
+from ips.fail2ban.text import Line, Text
+
+DEFAULT = "DEFAULT"
+MAX_FILE_BYTES = 4 << 20
+MAX_INCLUDE_DEPTH = 32
+MAX_FILES = 10_000
+
+_INCLUDES = "INCLUDES"
+_HEADER = re.compile(r"\[(.+)\]")
+_OPTION = re.compile(r"([^=:]+)[=:](.*)")
+_COMMENT = re.compile(r"^\s*[#;]|(?<=\s);")
+_CONDITIONAL = re.compile(r"(\w+)(\?.+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    key: str
+    value: Text
+    origin: str
+    previous: "Entry | None" = None  # what an earlier file gave the key in this section
+
+
+@dataclass
+class Sections:
+    """An option of `[Init?family=inet6]` is in `Init`, with `?family=inet6` after its key."""
+
+    options: dict[str, dict[str, Entry]] = field(default_factory=dict)
+    origins: dict[str, str] = field(default_factory=dict)  # each section's last header
+
+    def own(self, section: str) -> dict[str, Entry]:
+        return self.options.get(section, {})
+
+    def lay_over(self, later: "Sections") -> None:
+        for header, entries in later.options.items():
+            conditional = _CONDITIONAL.fullmatch(header)
+            name, condition = conditional.groups() if conditional else (header, "")
+            section = self.options.setdefault(name, {})
+            self.origins[name] = later.origins[header]
+            for entry in entries.values():
+                key = entry.key + condition
+                previous = section.get(key)
+                if previous and previous.origin == entry.origin:  # the file was included twice
+                    continue
+                section[key] = Entry(key, entry.value, entry.origin, previous)
+
+
+def _content(path: Path) -> str:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1) or b""
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path}: over {MAX_FILE_BYTES >> 20} MiB")
+    return decode_text(content)
+
+
+def _indented_lines(path: Path) -> Iterator[tuple[int, Line]]:
+    for number, written in enumerate(_content(path).split("\n"), 1):
+        comment = _COMMENT.search(written)
+        if text := written[: comment.start() if comment else None].strip():
+            yield len(written) - len(written.lstrip()), Line(text, f"{path}:{number}")
+
+
+def _parse(path: Path) -> Sections:
+    parsed = Sections()
+    written: dict[str, dict[str, list[Line]]] = {}
+    section, value, key_indent = None, None, 0
+    for indent, line in _indented_lines(path):
+        if value is not None and indent > key_indent:
+            value.append(line)
+        elif header := _HEADER.match(line.text):
+            section, value = written.setdefault(header[1], {}), None
+            parsed.origins[header[1]] = line.origin
+        elif section is None:
+            raise line.error("this stands before any [section]")
+        elif option := _OPTION.fullmatch(line.text):
+            value, key_indent = [Line(option[2].strip(), line.origin)], indent
+            section[option[1].strip().lower()] = value
+        else:
+            raise line.error("expected `key = value`; a value's further lines must be indented")
+    for name, values in written.items():
+        parsed.options[name] = {
+            key: Entry(key, Text(tuple(lines)), lines[0].origin) for key, lines in values.items()
+        }
+    return parsed
+
+
+class _Reading:
+    def __init__(self) -> None:
+        self.sections = Sections()
+        self._open: list[str] = []  # the real paths of the files that are being read
+        self._count = 0
+
+    def read(self, path: Path) -> None:
+        parsed = _parse(path)
+        includes = parsed.options.pop(_INCLUDES, {})
+        self._open.append(os.path.realpath(path))
+        self._include(path, includes.get("before"))
+        self.sections.lay_over(parsed)
+        self._include(path, includes.get("after"))
+        self._open.pop()
+
+    def _include(self, path: Path, entry: Entry | None) -> None:
+        """A file that is not there is skipped: stock configs name optional ones."""
+        for line in entry.value.filled_lines() if entry else ():
+            included = path.parent / line.text.replace("\0", "")
+            self._count += 1
+            if (real := os.path.realpath(included)) in self._open:
+                names = map(os.path.basename, [*self._open[self._open.index(real) :], real])
+                raise line.error(f"an include loop: {' includes '.join(names)}")
+            if len(self._open) > MAX_INCLUDE_DEPTH or self._count > MAX_FILES:
+                raise line.error(
+                    f"over {MAX_INCLUDE_DEPTH} levels of includes, or {MAX_FILES} files"
+                )
+            local = Path(f"{os.path.splitext(included)[0]}.local")
+            for file in dict.fromkeys((included, local)):
+                if os.path.isfile(file) and os.path.realpath(file) not in self._open:
+                    self.read(file)
+
+
+def _in_order(stem: Path) -> Iterator[Path]:
+    try:
+        drop_ins = sorted(Path(f"{stem}.d").iterdir())
+    except PermissionError as error:
+        raise ConfigError(f"{stem}.d: {error.strerror}") from None
+    except (OSError, ValueError):
+        drop_ins = []
+    for suffix in (".conf", ".local"):
+        yield Path(f"{stem}{suffix}")
+        yield from (p for p in drop_ins if p.suffix == suffix and not p.name.startswith("."))
+
+
+def read_sections(folder: Path, name: str) -> Sections | None:
+    """None if the folder has no file of that name."""
+    files = [path for path in _in_order(folder / name) if os.path.isfile(path)]
+    reading = _Reading()
+    for path in files:
+        reading.read(path)
+    return reading.sections if files else None
+
+
+def check_folder(folder: Path) -> None:
+    try:
+        os.listdir(folder)
+    except OSError as error:
+        raise ConfigError(
+            f"{folder}: {error.strerror}: name Fail2Ban's config folder, such as /etc/fail2ban"
+        ) from None
