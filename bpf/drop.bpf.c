@@ -8,7 +8,7 @@
 #include "bans.bpf.h"
 #include "lists.bpf.h"
 
-/* Without the later fragments of a jumbo frame, which only Linux 5.18 could be asked for. */
+/* Of a split jumbo frame, only the first part: the helper that knows more needs Linux 5.18. */
 static __always_inline uint32_t linear_length(const struct xdp_md *context)
 {
     return context->data_end - context->data;

@@ -87,7 +87,8 @@ struct ips_xdp_range6 {
 };
 
 struct ips_xdp_page6 {
-    uint32_t number, page_count; /* a start that the verifier cannot foresee spares it every path */
+    /* A search starts at `number`: from a constant 0, the verifier would follow every path. */
+    uint32_t number, page_count;
     struct ips_xdp_range6 ranges[IPS_XDP_PAGE_RANGES];
 };
 

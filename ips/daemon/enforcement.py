@@ -11,6 +11,8 @@ from ips.errors import ConfigError, IpsError
 from ips.firewall.model import FirewallSettings
 from ips.firewall.opening import open_firewall
 from ips.host.interfaces import Topology
+from ips.host.protected import protections
+from ips.host.resolvers import read_resolvers
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,8 @@ class Enforcement:
         self._seen_states = self._tried_states = blocklists.states
         pin_dir = config.locations.pin_dir
         settings = FirewallSettings(config.firewall, config.xdp_mode, config.max_bans, pin_dir)
-        self.firewall = open_firewall(settings, self._wanted)
+        allowed = [entry.network for entry in protections(config, topology, read_resolvers())]
+        self.firewall = open_firewall(settings, self._wanted, allowed, blocklists.content)
 
     def warnings(self) -> list[str]:
         found = [*self.firewall.warnings, *self._interface_warnings]
