@@ -9,8 +9,9 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from bench.results import Result, Target, in_rounds, ratio
 from ips.engine._native import ffi, lib
+
+from bench.results import Result, Target, in_rounds, ratio
 from ips.engine.ban_records import BAN
 from ips.engine.bans import Mode, now_ns
 from ips.engine.convert import pack_address
