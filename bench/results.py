@@ -60,3 +60,12 @@ def in_rounds(
     samples = [[run() for run in contenders.values()] for _ in range(rounds)]
     columns = zip(*samples, strict=True)
     return [Figure(name, column, unit) for name, column in zip(contenders, columns, strict=True)]
+
+
+def table(rows: Sequence[Mapping[str, str]]) -> str:
+    """Under the first row's keys. The first column names the row, and the others are numbers."""
+    lines = [list(rows[0]), *(list(row.values()) for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    return "\n".join(
+        "  ".join(["", name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
+    )

@@ -1,13 +1,12 @@
 """What logging a record costs a service, with the daemon reading."""
 
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from bench.programs import compile_program
 from bench.results import Result, Target, in_rounds, ratio
-from fipsring import INCLUDE_DIR, LIBRARY_DIR
 from tests.end_to_end.daemon import Daemon, shop_jail
 from tests.lab import Lab
 from tests.lab.services import Rsyslog
@@ -15,14 +14,6 @@ from tests.lab.services import Rsyslog
 # Warm-up and timed bursts. A process's first lap of a lane takes a fault for each page.
 _RING_BURSTS = (8, 25)
 _PEER_BURSTS = (1, 3)
-
-
-def _compile(folder: Path) -> Path:
-    program = folder / "ring_write"
-    source = Path(__file__).with_suffix(".c")
-    flags = [f"-I{INCLUDE_DIR}", f"-L{LIBRARY_DIR}", f"-Wl,-rpath,{LIBRARY_DIR}", "-lfipsring"]
-    subprocess.run(["cc", "-O2", "-D_GNU_SOURCE", source, *flags, "-o", program], check=True)
-    return program
 
 
 def _into_ring(daemon: Any, *words: object) -> float:
@@ -37,7 +28,7 @@ def _into_ring(daemon: Any, *words: object) -> float:
 
 def measure() -> Iterator[Result]:
     with tempfile.TemporaryDirectory() as folder, Lab() as lab:
-        program = _compile(Path(folder))
+        program = compile_program(Path(__file__).with_suffix(".c"), Path(folder))
         server, _ = lab.pair()
         Rsyslog(server)
         daemon = Daemon(server)
