@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -5,6 +7,9 @@ from tests.lab import PEERS, Lab
 from tests.needs import need, need_root
 
 pytest.register_assert_rewrite("tests.sources.reading")
+
+# A shell ignores SIGINT for `make test &`, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",

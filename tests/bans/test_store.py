@@ -76,8 +76,8 @@ def test_history_and_evidence_are_bounded_in_number(harness, monkeypatch):
     harness.fail(*addresses(100), evidence=b"line")
     wait_until(lambda: len(harness.lines) == 201)
     harness.fail(*addresses(100, "198.19.0.1"), jail="mail", evidence=b"line")
+    wait_until(lambda: len(harness.stored()) == 101)  # the counts below also held before these
     wait_until(lambda: (count(harness, "bans"), count(harness, "evidence")) == (101, 10))
-    assert len(harness.stored()) == 101
 
 
 def test_evidence_past_the_bound_is_counted(harness, monkeypatch):
