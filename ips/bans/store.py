@@ -43,6 +43,8 @@ def _reading_rows() -> Iterator[None]:
     """SQLite has no checksums, so damage may show only as a value of the wrong kind."""
     try:
         yield
+    except UnicodeEncodeError:
+        raise  # a parameter's fault, for which no file must be given up
     except (AttributeError, TypeError, ValueError, LookupError, OverflowError) as error:
         raise Damaged(f"a row makes no sense: {error}") from None
     except sqlite3.OperationalError as error:

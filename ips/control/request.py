@@ -1,10 +1,14 @@
 """A request's arguments, checked as they are read."""
 
 import math
+import re
+from typing import TypeGuard
 
 from ips.addresses import Network, parse_network
 from ips.control.protocol import Message
 from ips.errors import ConfigError
+
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 class Request:
@@ -16,8 +20,8 @@ class Request:
 
     def text(self, key: str) -> str:
         value = self._fields.get(key)
-        if not isinstance(value, str):
-            raise _wrong(key, "text")
+        if not _is_text(value):
+            raise _wrong(key, "text in UTF-8")
         return value
 
     def optional_text(self, key: str) -> str | None:
@@ -52,9 +56,14 @@ class Request:
 
     def texts(self, key: str) -> list[str]:
         values = self._fields.get(key, [])
-        if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        if not isinstance(values, list) or not all(map(_is_text, values)):
             raise _wrong(key, "a list of texts")
         return values
+
+
+def _is_text(value: object) -> TypeGuard[str]:
+    """JSON and a command line can both carry lone surrogates, which the database cannot."""
+    return isinstance(value, str) and not _SURROGATE.search(value)
 
 
 def _parse(text: str) -> Network:
