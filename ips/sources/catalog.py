@@ -86,6 +86,7 @@ class SourceCatalog:
         self._commit(plan, inputs)
         self._hand_out(feeds)
         self._maintain()
+        self._save()  # or a crash before the first tick would make the new files strangers again
 
     def tick(self) -> bool:
         """To be called every TICK_SECONDS. True if the engine must be given `feeds()` again."""

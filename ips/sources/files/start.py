@@ -28,8 +28,10 @@ def start_at(
 
     `is_watched` says that the daemon was running when they came.
     """
-    size = size_of(fd)
+    looked_ns, size = clock.now_ns(), size_of(fd)
     offset = min(offset, size)
+    if since_ns is None and offset == size:
+        since_ns = looked_ns
     age_ns = None if since_ns is None else clock.now_ns() - since_ns
     if is_watched and age_ns is not None and age_ns < LIVE_NS and not _is_history(fd, offset, size):
         return position_at(fd, offset, since_ns)
