@@ -134,6 +134,24 @@ def test_fragments_and_a_decoy_with_a_bad_checksum_hide_nothing(daemon, server, 
     assert counted(daemon, "bad_checksums") == 4
 
 
+def test_segment_beyond_the_hosts_window_only_alerts(daemon, server, client):
+    Nginx(server)
+    start(daemon)
+    link = handshake_by_hand(client, server, INNOCENT)
+    inject(client, server, [link.send(), link.segment(100_000, b"evil")])
+    assert not alerts(daemon, 1)[0]["ips"]["failure"]
+    assert counted(daemon, "stray_segments") == 1
+
+
+def test_loopback_shows_each_packet_once(daemon, server):
+    start(daemon, sources=[{"packets": "lo"}])
+    near, far = connect(server, server)
+    near.sendall(b"evil")
+    far.sendall(far.recv(4))
+    assert [alert["ips"]["failure"] for alert in alerts(daemon, 2)] == [True, False]
+    assert daemon.banned() == set()  # the host's own address is protected
+
+
 @pytest.mark.parametrize("offload", ["on", "off"])
 def test_signature_at_the_end_of_a_bulk_upload(daemon, server, client, offload):
     client.run("ethtool", "-K", "eth0", "tx", offload, "tso", offload, "gso", offload)
@@ -170,14 +188,15 @@ def test_quiet_sender_is_judged_without_another_packet(daemon, server, client):
 def test_every_packet_is_inspected_or_counted_as_lost(daemon, server, client):
     start(daemon, capture_memory="1M")
     daemon.process.send_signal(signal.SIGSTOP)
-    inject(client, server, [udp(bytes(1400), INNOCENT, "192.0.2.1")] * 3000)
+    flood = [udp(bytes(1400), f"198.51.100.{last}", "192.0.2.1") for last in range(100)] * 30
+    inject(client, server, flood)
     daemon.process.send_signal(signal.SIGCONT)
 
     def lost():
         return daemon.metric("ips_lines_lost_total", source=SOURCE, reason="full")
 
     daemon.wait_until(lambda: 3000 <= lost() + counted(daemon, "packets") < 3100)
-    assert lost() > 2000
+    assert lost() > 1500  # each worker's ring holds 700 at most
 
 
 def test_missing_interface_is_a_warning_until_it_comes(daemon, server):

@@ -115,6 +115,13 @@ def test_each_request_alerts_once():
     assert inspect(EVIL, packets + packets[3:]).sids == [1, 1]
 
 
+def test_post_with_no_length_has_a_body_unless_a_request_follows():
+    rules = rule('content:"evil"; http_client_body;') + rule('uricontent:"evil";', 2)
+    head = request(method="POST")
+    assert inspect(rules, conversation(head + b"a=evil")).sids == [1]
+    assert inspect(rules, conversation(head + request("/evil"))).sids == [2]
+
+
 def test_stream_alerts_again_for_a_new_match():
     link = Connection()
     packets = link.handshake() + [link.send(it) for it in (b"evil.", b"ok", b"ev", b"il", b".")]

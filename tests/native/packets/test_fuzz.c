@@ -148,6 +148,7 @@ static size_t put_tcp(uint8_t *at, struct link *link, int side)
     put(at + 4, link->next[side] + (link->step < 2 ? 0 : slip), 4);
     put(at + 8, link->next[!side], 4);
     at[12] = 5 << 4;
+    put(at + 14, 65535, 2);
     at[13] = link->step < 2 ? 2 + 16 * side : below(40) ? 0x18 : PICK(odd_flags);
     link->next[side] += link->step < 2 ? 1 : slip ? 0 : length;
     link->step = below(300) ? link->step + 1 : 0;

@@ -47,7 +47,7 @@ static inline void ips_buffer_release(struct ips_buffer *buffer, struct ips_budg
     *buffer = (struct ips_buffer){0};
 }
 
-/* Room for `length` bytes in all. Growing fourfold makes a long message cost few copies. */
+/* Room for `length` bytes in all. It grows fast, so that a long message is seldom moved. */
 static inline bool ips_buffer_reserve(struct ips_buffer *buffer, struct ips_budget *budget,
                                       uint32_t length)
 {
@@ -56,7 +56,7 @@ static inline bool ips_buffer_reserve(struct ips_buffer *buffer, struct ips_budg
 
     uint32_t capacity = buffer->capacity ? buffer->capacity : 128, kept = buffer->length;
     while (capacity < length)
-        capacity += capacity < 32768 ? 3 * capacity : 8192;
+        capacity += capacity < 8192 ? 3 * capacity : 28672;
     uint8_t *bytes = ips_budget_take(budget, capacity);
     if (!bytes)
         return false;

@@ -2,6 +2,7 @@
 
 #include <linux/if_ether.h>
 #include <netinet/in.h>
+#include <netinet/tcp.h>
 
 static uint64_t sum_words(const uint8_t *bytes, size_t length, uint64_t sum)
 {
@@ -61,6 +62,16 @@ static bool limit(struct ips_packet *packet, uint32_t claimed)
     return true;
 }
 
+static uint8_t window_scale(const uint8_t *options, uint32_t length)
+{
+    for (uint32_t at = 0; at + 3 <= length && options[at] != TCPOPT_EOL;) {
+        if (options[at] == TCPOPT_WINDOW)
+            return options[at + 2] < TCP_MAX_WINSHIFT ? options[at + 2] : TCP_MAX_WINSHIFT;
+        at += options[at] == TCPOPT_NOP || !options[at + 1] ? 1 : options[at + 1];
+    }
+    return 0;
+}
+
 static enum ips_decoded decode_transport(struct ips_packet *packet)
 {
     const uint8_t *header = packet->payload;
@@ -80,6 +91,9 @@ static enum ips_decoded decode_transport(struct ips_packet *packet)
         packet->sequence = ips_big_32(header + 4);
         packet->acknowledged = ips_big_32(header + 8);
         packet->tcp_flags = header[13];
+        packet->window = ips_big_16(header + 14);
+        if (packet->tcp_flags & IPS_TCP_SYN)
+            packet->window_scale = window_scale(header + 20, header_bytes - 20);
         break;
     case IPPROTO_UDP:
         if (packet->length < header_bytes)

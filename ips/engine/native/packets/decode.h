@@ -51,7 +51,8 @@ struct ips_packet {
     uint32_t sequence, acknowledged;
     uint32_t fragment_id;
     uint16_t fragment_offset;
-    uint16_t source_port, destination_port;
+    uint16_t source_port, destination_port, window;
+    uint8_t window_scale; /* in a SYN */
     uint8_t protocol, direction, tcp_flags, icmp_type, icmp_code;
     bool ipv6, more_fragments, needs_checksum;
     bool reassembled;

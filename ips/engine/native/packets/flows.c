@@ -62,19 +62,20 @@ void ips_flows_locate(const struct ips_flows *flows, const struct ips_packet *pa
     __builtin_prefetch(&flows->buckets[place->bucket]);
 }
 
-void ips_flows_prefetch(const struct ips_flows *flows, const struct ips_flow_place *place)
+const struct ips_flow *ips_flows_prefetch(const struct ips_flows *flows,
+                                          const struct ips_flow_place *place)
 {
     const struct ips_flow_bucket *bucket = &flows->buckets[place->bucket];
 
     for (size_t way = 0; way < IPS_FLOW_WAYS; way++) {
         if (bucket->tags[way] == place->tag || !bucket->tags[way]) {
-            const char *slot = (const char *)&flows->slots[place->bucket * IPS_FLOW_WAYS + way];
+            const struct ips_flow *slot = &flows->slots[place->bucket * IPS_FLOW_WAYS + way];
 
-            __builtin_prefetch(slot);
-            __builtin_prefetch(slot + 64);
-            return;
+            ips_prefetch(slot, sizeof *slot);
+            return slot;
         }
     }
+    return NULL;
 }
 
 struct ips_flow *ips_flows_find(const struct ips_flows *flows, const struct ips_flow_place *place)

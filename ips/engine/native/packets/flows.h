@@ -42,12 +42,16 @@ struct ips_flow {
     uint64_t low_bits, *high_bits; /* flowbits: the first 64, and the rest once one is set */
     uint32_t serial;
     uint32_t syn_sequence; /* of the latest SYN */
+    uint32_t window_end;   /* where the server is this host: the last number that it will take */
     uint16_t syn_length;
+    uint8_t window_scale;
     uint8_t state, client;                       /* `client` is a side */
     uint8_t started, finished, probed, sent_syn; /* a bit for each side */
     uint8_t speaks_http, lost_start;             /* likewise */
     bool client_is_local;
 } __attribute__((aligned(64)));
+
+_Static_assert(sizeof(struct ips_flow) == 128, "the manual states what a flow costs");
 
 enum ips_flow_worth {
     IPS_FLOW_FREE,
@@ -77,13 +81,21 @@ struct ips_flow_place {
     uint8_t side; /* the sender's */
 };
 
+static inline void ips_prefetch(const void *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += 64)
+        __builtin_prefetch((const void *)((uintptr_t)start + at));
+}
+
 bool ips_flows_init(struct ips_flows *flows, size_t capacity);
 void ips_flows_destroy(struct ips_flows *flows);
 
 /* Three steps, so that a batch can take each for all its packets while the memory is on its way. */
 void ips_flows_locate(const struct ips_flows *flows, const struct ips_packet *packet,
                       struct ips_flow_place *place);
-void ips_flows_prefetch(const struct ips_flows *flows, const struct ips_flow_place *place);
+/* Returns the slot that is likely to be the flow's, or NULL. */
+const struct ips_flow *ips_flows_prefetch(const struct ips_flows *flows,
+                                          const struct ips_flow_place *place);
 struct ips_flow *ips_flows_find(const struct ips_flows *flows, const struct ips_flow_place *place);
 
 /* The slot for a new flow. It is all zero, or still holds the flow that has to go. */

@@ -92,8 +92,8 @@ static void read_first_line(struct ips_http *http, const uint8_t *bytes)
 }
 
 /* `name` is in lower case, and ends with its colon. */
-static bool find_value(const uint8_t *bytes, uint32_t start, uint32_t end, const char *name,
-                       struct ips_extent *value)
+static inline bool find_value(const uint8_t *bytes, uint32_t start, uint32_t end, const char *name,
+                              struct ips_extent *value)
 {
     size_t length = strlen(name);
 
@@ -104,17 +104,36 @@ static bool find_value(const uint8_t *bytes, uint32_t start, uint32_t end, const
     return true;
 }
 
-static void read_header(struct ips_http *http, const uint8_t *bytes)
+/* What follows a POST with no length is meant as its body, if it cannot be the next request. */
+static bool has_unframed_body(const struct ips_http *http, const uint8_t *bytes, uint32_t length)
+{
+    struct ips_http next = {0};
+
+    if (http->at == length || bytes[http->method.start] != 'P')
+        return false;
+    read_method(&next, bytes + http->at, length - http->at);
+    return next.state == IPS_HTTP_OTHER_PROTOCOL;
+}
+
+static enum ips_http_state body_state(const struct ips_http *http, const uint8_t *bytes,
+                                      uint32_t length)
+{
+    if (http->chunked)
+        return IPS_HTTP_CHUNK_SIZE;
+    if (http->remaining)
+        return IPS_HTTP_BODY;
+    return http->is_response || has_unframed_body(http, bytes, length) ? IPS_HTTP_UNFRAMED
+                                                                       : IPS_HTTP_COMPLETE;
+}
+
+static void read_header(struct ips_http *http, const uint8_t *bytes, uint32_t length)
 {
     uint32_t start = http->line_start, end = http->at - 1;
     struct ips_extent value;
 
     http->line_start = http->at;
     if (start == end || (start + 1 == end && bytes[start] == '\r')) {
-        end_head(http, http->is_response ? IPS_HTTP_UNFRAMED
-                       : http->chunked   ? IPS_HTTP_CHUNK_SIZE
-                       : http->remaining ? IPS_HTTP_BODY
-                                         : IPS_HTTP_COMPLETE);
+        end_head(http, body_state(http, bytes, length));
         if (http->chunked)
             http->remaining = 0;
     } else if (http->is_response) {
@@ -178,7 +197,7 @@ enum ips_http_event ips_http_read(struct ips_http *http, const uint8_t *bytes, u
             break;
         case IPS_HTTP_HEADERS:
             if (finish_line(http, bytes, length))
-                read_header(http, bytes);
+                read_header(http, bytes, length);
             break;
         case IPS_HTTP_BODY:
             if (read_data(http, length))

@@ -8,6 +8,7 @@
 
 /* One packet can add a full window before anything is evicted. */
 #define HEADROOM_BYTES (256 << 10)
+#define PREFETCH_BYTES 1536
 
 struct ips_inspector {
     struct ips_flows flows;
@@ -23,6 +24,7 @@ struct ips_inspector {
 struct job {
     struct ips_subject subject;
     struct ips_flow_place place;
+    const struct ips_flow *likely_flow;
     enum ips_decoded decoded;
     bool has_flow;
 };
@@ -315,6 +317,29 @@ static void publish_level(struct ips_inspector *inspector)
                           memory_order_relaxed);
 }
 
+static const struct ips_stream *likely_stream(const struct job *job)
+{
+    return job->likely_flow ? job->likely_flow->streams[job->place.side] : NULL;
+}
+
+static void prefetch_stream(const struct job *job)
+{
+    if (likely_stream(job))
+        ips_prefetch(likely_stream(job), sizeof(struct ips_stream));
+}
+
+/* The payload, and where it will be appended, arrive while the packet before it is scanned. */
+static void prefetch_bytes(const struct job *job)
+{
+    const struct ips_packet *packet = &job->subject.packet;
+    const struct ips_stream *stream = likely_stream(job);
+    size_t bytes = packet->length < PREFETCH_BYTES ? packet->length : PREFETCH_BYTES;
+
+    ips_prefetch(packet->payload, bytes);
+    if (stream && stream->message.length)
+        ips_prefetch(stream->message.held.bytes + stream->message.length - 1, bytes + 64);
+}
+
 void ips_inspector_take(struct ips_inspector *inspector, const struct ips_frame *frames,
                         size_t count)
 {
@@ -327,10 +352,15 @@ void ips_inspector_take(struct ips_inspector *inspector, const struct ips_frame 
         bytes += frames[i].wire_length;
     }
     for (size_t i = 0; i < count; i++)
-        if (jobs[i].has_flow)
-            ips_flows_prefetch(&inspector->flows, &jobs[i].place);
-    for (size_t i = 0; i < count; i++)
+        jobs[i].likely_flow =
+            jobs[i].has_flow ? ips_flows_prefetch(&inspector->flows, &jobs[i].place) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (i + 2 < count)
+            prefetch_stream(&jobs[i + 2]);
+        if (i + 1 < count)
+            prefetch_bytes(&jobs[i + 1]);
         inspect(inspector, &jobs[i]);
+    }
     ips_count_add(inspector->counters, IPS_COUNT_PACKETS, count);
     ips_count_add(inspector->counters, IPS_COUNT_BYTES, bytes);
     publish_level(inspector);

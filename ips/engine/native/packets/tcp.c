@@ -2,7 +2,7 @@
 
 #include "packets/pieces.h"
 
-/* Above any window that Linux offers by default. Bytes beyond a hole cannot ban in any case. */
+/* Above any window that Linux offers by default. Only this host's own word is taken for less. */
 #define WINDOW_BYTES (32u << 20)
 
 static void start(struct ips_flow *flow, uint8_t side, uint32_t sequence)
@@ -57,6 +57,8 @@ void ips_tcp_open(struct ips_flow *flow, uint8_t server, const struct ips_packet
     flow->state = IPS_FLOW_ANSWERED;
     flow->client = !server;
     flow->client_is_local = packet->direction == IPS_INBOUND;
+    flow->window_end = packet->acknowledged + packet->window;
+    flow->window_scale = packet->window_scale;
     flow->finished = flow->probed = flow->speaks_http = flow->lost_start = 0;
 }
 
@@ -89,6 +91,10 @@ static bool fits(const struct ips_flow *flow, uint8_t side, const struct ips_pac
     if (flow->state == IPS_FLOW_UNVERIFIED)
         return true;
 
+    if (packet->direction == IPS_INBOUND && side == flow->client &&
+        ips_is_before(flow->window_end, packet->sequence))
+        return false;
+
     /* A server may confirm bytes that the capture lost. A client has to prove itself. */
     uint32_t newest = peer->highest + (side == flow->client ? 0 : WINDOW_BYTES);
     return packet->tcp_flags & IPS_TCP_ACK && is_within(packet->acknowledged, peer->oldest, newest);
@@ -117,6 +123,9 @@ enum ips_segment ips_tcp_track(struct ips_flow *flow, uint8_t side, const struct
         peer->acknowledged = packet->acknowledged;
         raise_highest(peer, packet->acknowledged);
     }
+    uint32_t window_end = packet->acknowledged + ((uint32_t)packet->window << flow->window_scale);
+    if (side != flow->client && ips_is_before(flow->window_end, window_end))
+        flow->window_end = window_end;
     if (packet->length && ips_is_before(own->highest, end))
         flow->finished &= ~(1 << side);
     if (flags & IPS_TCP_FIN)
