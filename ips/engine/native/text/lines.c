@@ -2,6 +2,7 @@
 
 #include "text/cursor.h"
 #include "text/fragment.h"
+#include "text/nginx_entries.h"
 
 #include <stdlib.h>
 
@@ -13,12 +14,13 @@
 #define DOCKER_LINE_MAX_BYTES (112 * 1024)
 #define CLOSED SIZE_MAX
 
-/* Held back are whole lines, from a split line's first fragment on, and then a partial line. */
+/* Held back are whole lines, from the start of a split line or entry, and then a partial line. */
 struct ips_lines {
     size_t whole_length, held_length;
     uint64_t whole_dropped_bytes, partial_dropped_bytes; /* read, within those, and not kept */
     bool is_skipping;                                    /* the partial line is oversized */
     bool is_abandoned[IPS_CONTAINER_STREAMS];            /* so is this stream's split line */
+    struct ips_nginx_entries nginx;
     char held[HELD_MAX_BYTES];
 };
 
@@ -179,6 +181,13 @@ size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t ad
     size_t whole = partial - text, length = end - text, cut = whole;
     if (!final && (lines->whole_length > 0 || ends_in_fragment(text, whole)))
         cut = cut_between_split_lines(lines, text, whole, length, &oversized);
+    if (cut == whole) {
+        /* A write can be seen in part, but only for a moment. */
+        bool is_mid_write = added > 0 && end > partial && batch->timing == IPS_TIMED_ON_ARRIVAL;
+
+        cut = ips_nginx_entries_screen(&lines->nginx, text, whole,
+                                       !final && (added == READ_BYTES || is_mid_write));
+    }
     if (cut > 0)
         lines->whole_dropped_bytes = 0;
     if (cut == whole && !lines->is_skipping)
@@ -196,4 +205,12 @@ size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t ad
 uint64_t ips_lines_pending_bytes(const struct ips_lines *lines)
 {
     return lines->held_length + lines->whole_dropped_bytes + lines->partial_dropped_bytes;
+}
+
+size_t ips_lines_take_forged(struct ips_lines *lines)
+{
+    size_t forged = lines->nginx.blanked_lines;
+
+    lines->nginx.blanked_lines = 0;
+    return forged;
 }

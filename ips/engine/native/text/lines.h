@@ -13,12 +13,16 @@ char *ips_lines_begin(struct ips_lines *lines, struct ips_batch *batch, size_t *
 
 /*
  * Makes the batch whole lines, now that `added` bytes were read, and holds back the rest: a
- * half-written line, or the first fragments of a container's line. With `final`, nothing is held
- * back. An oversized line leaves an empty one, to keep the numbering. Returns how many those were.
+ * half-written line, the first fragments of a container's line, or what may be the start of an
+ * nginx entry. With `final`, nothing is held back. An oversized line leaves an empty one, to keep
+ * the numbering. Returns how many those were.
  */
 size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t added, bool final);
 
 /* How far to go back from the bytes read so far, to resume at the start of a line. */
 uint64_t ips_lines_pending_bytes(const struct ips_lines *lines);
+
+/* How many lines were blanked since the last call, as a visitor may have written them. */
+size_t ips_lines_take_forged(struct ips_lines *lines);
 
 size_t ips_lines_count(const char *text, size_t length);
