@@ -35,7 +35,8 @@ class Delivery(ABC):
         """Ends what would outlive the daemon. Called from another thread."""
 
 
-def read_secret(file: Path) -> str:
+def read_secret_lines(file: Path) -> str:
+    """Empty if there is too much of it."""
     try:
         if file.exists() and not file.is_file():  # a FIFO would hold up a reload
             raise ConfigError(f"{file} is not a regular file")
@@ -43,7 +44,11 @@ def read_secret(file: Path) -> str:
             content = stream.read(MAX_SECRET_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"cannot read {file}: {error.strerror}") from None
-    secret = decode_text(content).strip("\n")
-    if len(content) > MAX_SECRET_BYTES or not secret or not secret.isprintable():
+    return decode_text(content).strip("\n") if len(content) <= MAX_SECRET_BYTES else ""
+
+
+def read_secret(file: Path) -> str:
+    secret = read_secret_lines(file)
+    if not secret or not secret.isprintable():
         raise ConfigError(f"{file} must hold one line of at most {MAX_SECRET_BYTES >> 10} KiB")
     return secret

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -55,10 +55,19 @@ class BanService:
         self._next_check_ns = 0
         self._start_warnings: list[str] = []
         self._served = b""
+        self._unban_subscribers: list[Callable[[Unban], None]] = []
 
     def subscribe(self, subscriber: Subscriber) -> None:
         """It must not block. It hears of no ban that was restored or adopted."""
         self._courier.subscribers.append(subscriber)
+
+    def subscribe_to_unbans(self, subscriber: Callable[[Unban], None]) -> None:
+        """It hears of each command in its order among the events, even one that lifts nothing."""
+        self._unban_subscribers.append(subscriber)
+
+    def deliver_events(self) -> None:
+        """Returns once the subscribers have heard of every change so far."""
+        self._courier.deliver()
 
     def start(self, allowlist: Collection[Network], adopted: "KernelBans | None" = None) -> None:
         """Returns with every earlier ban in force. Call it before any worker runs."""
@@ -125,6 +134,8 @@ class BanService:
             self._courier.deliver()
             unban = Unban(network, jail, now_ns(), prefixes)
             failed = self._lift(unban)
+            for subscriber in self._unban_subscribers:
+                subscriber(unban)
             events = self._courier.deliver().only([EventKind.LIFTED])
             ticket = self._submit(EventBatch(b"", b"", self.table.names) if failed else unban)
         named = [event.ban for event in islice(events, _NAMED_UNBANS)]

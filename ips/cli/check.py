@@ -63,8 +63,10 @@ def _read_named_files(config: Config) -> None:
     """As the daemon would, so that it raises the same errors."""
     from ips.actions.dispatcher import open_deliveries
     from ips.firewall.blocklist import load_blocklist
+    from ips.fleet.preflight import check_fleet
 
     open_deliveries(config)
+    check_fleet(config)
     load_blocklist([blocklist.path for blocklist in config.blocklists])
 
 

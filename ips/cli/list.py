@@ -71,10 +71,12 @@ def _table_lines(first: list[Message], rest: Iterable[Message]) -> Iterator[str]
     address, jail = (
         max(len(key), *(len(ban[key]) for ban in first)) for key in ("address", "jail")
     )
-    row = f"{{:<{address}}}  {{:<{jail}}}  {{:<19}}  {{:<19}}  {{}}".format
-    yield click.style(row("ADDRESS", "JAIL", "SINCE", "UNTIL", "LEFT"), bold=True) + "\n"
+    last = "{:<8}  {}" if any("origin" in ban for ban in first) else "{}"
+    row = f"{{:<{address}}}  {{:<{jail}}}  {{:<19}}  {{:<19}}  {last}".format
+    yield click.style(row("ADDRESS", "JAIL", "SINCE", "UNTIL", "LEFT", "ORIGIN"), bold=True) + "\n"
     now = time.time()
     for ban in chain(first, rest):
         expires = ban["expires"]
         end = (local_time(expires), rough_duration(expires - now)) if expires else ("forever", "-")
-        yield row(ban["address"], printable(ban["jail"]), local_time(ban["since"]), *end) + "\n"
+        start = ban["address"], printable(ban["jail"]), local_time(ban["since"])
+        yield row(*start, *end, printable(ban.get("origin", "-"))) + "\n"

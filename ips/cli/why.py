@@ -66,7 +66,7 @@ def _lines(answer: Message) -> Iterator[str]:
         ports = f", on {', '.join(ban['ports'])}" if ban["ports"] else ""
         left = f" ({rough_duration(ban['expires'] - time.time())} left)" if ban["expires"] else ""
         yield ""
-        yield f"[{ban['jail']}] {ban['address']}{ports}"
+        yield f"[{ban['jail']}] {ban['address']}{ports}{_origin(ban)}"
         length = ban_length(ban["since"], ban["expires"])
         yield f"  since {local_time(ban['since'])}, {length}{left}"
         yield from _evidence(ban)
@@ -75,7 +75,7 @@ def _lines(answer: Message) -> Iterator[str]:
     for number, ban in enumerate(answer["history"]):
         lasted = rough_duration(ban["ended"] - ban["since"])
         ending = _ENDINGS.get(ban["ending"], ban["ending"])
-        start = f"{local_time(ban['since'])}  [{ban['jail']}] {ban['address']}"
+        start = f"{local_time(ban['since'])}  [{ban['jail']}] {ban['address']}{_origin(ban)}"
         yield f"  {start}, {ending} after {lasted}"
         if number == 0 and not answer["bans"]:
             yield from (f"  {line}" for line in _evidence(ban))
@@ -88,6 +88,10 @@ def _verdict(answer: Message) -> str:
     if answer["bans"]:
         return "is banned"
     return "is on a blocklist" if answer["blocklists"] else "is not banned"
+
+
+def _origin(ban: Message) -> str:
+    return f", by {ban['origin']}" if "origin" in ban else ""
 
 
 def _evidence(ban: Message) -> Iterator[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from ips.config import values
 from ips.config.actions import read_actions
 from ips.config.files import DEFAULT_PATH, config_files, merge, read_tree
+from ips.config.fleet import read_fleet
 from ips.config.jail import build_jail
 from ips.config.jails import read_defaults, read_jails
 from ips.config.locations import LOCATION_KEYS
@@ -73,6 +74,7 @@ _KEYS: Keys = {
     "alert_file": values.path,
     "rings": read_rings,
     "actions": read_actions,
+    "fleet": read_fleet,
     "defaults": _later,
     "jails": _later,
 }

@@ -98,6 +98,27 @@ class MailSettings(ActionSettings):
     backoff: float = 10
 
 
+@dataclass(frozen=True)
+class FleetSettings:
+    servers: tuple[str, ...]  # nats://HOST:PORT or tls://HOST:PORT
+    name: str
+    user: str | None = None  # None: the name
+    password_file: Path | None = None
+    token_file: Path | None = None
+    nkey_file: Path | None = None
+    credentials_file: Path | None = None
+    ca_file: Path | None = None
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    widest_ipv4: int = 16
+    widest_ipv6: int = 32
+    max_bantime: float | None = None
+    max_failure_rate: int = 500  # records a second
+    replicas: int | None = None  # None: three in a cluster
+    stream_bytes: int = 64 * 2**20
+    stream_age: float = 86400
+
+
 def default_workers() -> int:
     """Half the CPUs, so that the protected services keep the rest, and at most four."""
     return max(1, min(4, len(os.sched_getaffinity(0)) // 2))
@@ -121,6 +142,7 @@ class Config:
     alert_file: Path | None = None
     rings: dict[str, RingConfig] = field(default_factory=dict)  # also those only named as a source
     actions: dict[str, ActionSettings] = field(default_factory=dict)
+    fleet: FleetSettings | None = None
     defaults: Jail = field(default_factory=lambda: Jail("manual"))  # a jail that sets nothing
     jails: dict[str, Jail] = field(default_factory=dict)  # the enabled ones
     origins: dict[str, str] = field(default_factory=dict, compare=False)  # top key: `ips.yaml:3`

@@ -44,4 +44,6 @@ POLICY_KEYS: Keys = {
     "network_ban": _network_ban,
     "ipv6_prefix": ipv6_prefix,
     "ignoreip": values.networks,
+    "share_bans": values.boolean,
+    "share_failures": values.boolean,
 }

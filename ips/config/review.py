@@ -21,10 +21,13 @@ def config_warnings(config: Config, path: Path | None) -> Iterator[str]:
     yield from _files(config, path)
     yield from _interfaces(config)
     yield from _rings(config)
-    if not config.jails:
+    if not config.jails and not config.fleet:
         yield "no jail is configured: try `jails: {sshd: {use: sshd}}`"
     for jail in config.jails.values():
         yield from (f'jail "{jail.name}": {warning}' for warning in _jail(jail))
+        if jail.share_failures and not (config.fleet and jail.share_bans):
+            needed = '"share_bans"' if config.fleet else 'a "fleet"'
+            yield f'jail "{jail.name}": "share_failures" does nothing without {needed}'
     chosen = [jail.actions for jail in (config.defaults, *config.jails.values())]
     for name, action in config.actions.items():
         if not any(names is None or name in names for names in chosen):
@@ -42,7 +45,7 @@ def _files(config: Config, path: Path | None) -> Iterator[str]:
 
 def _interfaces(config: Config) -> Iterator[str]:
     where = f"{config.origins.get('interfaces')}: interfaces"
-    if config.interfaces == ():
+    if config.interfaces == () and not config.fleet:
         yield f"{where}: the list is empty, so bans drop nothing"
     present = [name for _, name in socket.if_nameindex()]
     for name in config.interfaces or ():

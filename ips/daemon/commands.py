@@ -12,7 +12,7 @@ from ips.daemon import lockout
 from ips.daemon.daemon import Daemon
 from ips.daemon.explanation import MAX_COUNTS, MAX_HISTORY, Findings
 from ips.daemon.unbanning import UnbanAnswer, banned_by, targets
-from ips.daemon.wire import UnixClock
+from ips.daemon.wire import UnixClock, with_origin
 from ips.engine.ban_records import Ban
 from ips.engine.bans import now_ns
 from ips.engine.convert import to_ns
@@ -80,13 +80,19 @@ def unban(daemon: Daemon, request: Request) -> Message:
             daemon.engine.forget(network, jail)
         causes = [] if target is None else _causes(daemon, target)
         answer.add(target, unbanned.count, unbanned.bans, causes)
+    if daemon.fleet.shares(jail):
+        answer.result["notes"].append("the unban goes to every host of the fleet")
+        try:
+            daemon.fleet.save_unbans()
+        except NotStored as error:
+            answer.not_stored(error)
     return answer.result
 
 
 def listing(daemon: Daemon, request: Request) -> Iterator[list[Message]]:
-    clock = UnixClock()
+    clock, host = UnixClock(), daemon.fleet.name
     for chunk in daemon.bans.listing(request.optional_text("jail")):
-        yield [clock.row(row) for row in chunk.rows()]
+        yield [with_origin(clock.row(row), row.origin or host) for row in chunk.rows()]
 
 
 def why(daemon: Daemon, request: Request) -> Message:
@@ -99,6 +105,7 @@ def why(daemon: Daemon, request: Request) -> Message:
         allowlist=daemon.allowlist,
         blocklists=_blocklists(daemon, network),
         counts=daemon.engine.top_offenders(MAX_COUNTS, network=network),
+        host=daemon.fleet.name,
     ).answer()
 
 

@@ -26,8 +26,9 @@ from ips.engine.engine import Engine
 from ips.engine.matcher import check_filter
 from ips.errors import IpsError
 from ips.firewall.offline import list_bans
+from ips.fleet.service import FleetService
 from ips.host.interfaces import Topology, read_topology
-from ips.host.protected import protections
+from ips.host.protected import Protection, protections
 from ips.host.resolvers import read_resolvers
 from ips.sources.catalog import SourceCatalog
 
@@ -50,9 +51,11 @@ class Daemon:
         self.started_s = time.monotonic()
         self._config_path = config_path
         self._started_with = self.config = load_config(config_path)
+        self.fleet = FleetService(self.config)
+        self._brokers = self.fleet.broker_addresses(self.config)
         self._checked = self._check(self.config, known_interfaces=())
         self._topology, self._resolvers = self._checked.topology, read_resolvers()
-        self.allowlist = protections(self.config, self._topology, self._resolvers)
+        self.allowlist = self._protections()
         self._parts = ExitStack()
         self._losses = RecentLosses()
         self._failures: dict[str, str] = {}  # the warning of each duty that last failed
@@ -88,6 +91,9 @@ class Daemon:
             self.engine.configure(config.jails.values(), {})
             self.engine.set_served(self.bans.take_served())
             self._feed_jails(config)
+            if not self.dry_run:
+                parts.callback(self.fleet.close)
+                self.fleet.start(config, self.bans, self.engine)
             started = True
             self._parts = parts.pop_all()
         if not self.dry_run and not self.enforcement and _has_leftover_bans(config):
@@ -139,8 +145,9 @@ class Daemon:
             self.enforcement.follow(self._topology)
 
     def tick(self) -> None:
-        if (resolvers := read_resolvers()) != self._resolvers:
-            self._resolvers = resolvers
+        helpers = read_resolvers(), self.fleet.broker_addresses(self.config)
+        if helpers != (self._resolvers, self._brokers):
+            self._resolvers, self._brokers = helpers
             self._protect()
         if self.sources.tick():
             self.engine.configure(self.config.jails.values(), self.sources.feeds())
@@ -156,7 +163,8 @@ class Daemon:
 
     def warnings(self) -> list[str]:
         """What is wrong now."""
-        return [*self.bans.warnings(), *self.sources.warnings(), *self._own_warnings()] + [
+        logged = [*self.bans.warnings(), *self.sources.warnings(), *self.fleet.link_warnings()]
+        return [*logged, *self._own_warnings()] + [
             f'action "{name}" is failing: {stats.last_error}'
             for name, stats in self.actions.stats().items()
             if stats.last_error
@@ -175,6 +183,7 @@ class Daemon:
     def _own_warnings(self) -> list[str]:
         """Those that no part logs for itself."""
         found = self.enforcement.warnings() if self.enforcement else []
+        found += self.fleet.warnings()
         return [*found, *self._losses.warnings(), *self._failures.copy().values()]
 
     def _log_warnings(self, remarks: list[str]) -> None:
@@ -193,6 +202,7 @@ class Daemon:
         check_interfaces(config, topology, known_interfaces)
         if not self.dry_run:
             self.actions.prepare(config)
+            self.fleet.prepare(config)
         loaded = self.enforcement.blocklists if self.enforcement else None
         return _Checked(topology, load_blocklists(config.blocklists, loaded), remarks)
 
@@ -209,10 +219,13 @@ class Daemon:
         ):
             self._feed_jails(config)
         self.config, self._topology = config, checked.topology
-        self.allowlist = protections(config, self._topology, self._resolvers)
+        self._brokers = self.fleet.broker_addresses(config)
+        self.allowlist = self._protections()
         if not self.dry_run:
             self.actions.configure(config)
         self.bans.configure(config, self._allowed())
+        if not self.dry_run:
+            self.fleet.configure(config)
         return checked.remarks
 
     def _feed_jails(self, config: Config) -> None:
@@ -221,10 +234,13 @@ class Daemon:
         )
 
     def _protect(self) -> None:
-        allowlist = protections(self.config, self._topology, self._resolvers)
+        allowlist = self._protections()
         if allowlist != self.allowlist:
             self.bans.set_allowlist([entry.network for entry in allowlist])
             self.allowlist = allowlist
+
+    def _protections(self) -> tuple[Protection, ...]:
+        return protections(self.config, self._topology, self._resolvers, self._brokers)
 
     def _allowed(self) -> list[Network]:
         return [entry.network for entry in self.allowlist]

@@ -8,7 +8,7 @@ from ips.addresses import Network, format_network
 from ips.bans.model import StoredBan
 from ips.config.ports import format_ports
 from ips.control.protocol import Message
-from ips.daemon.wire import UnixClock
+from ips.daemon.wire import UnixClock, with_origin
 from ips.engine.counts import Offender
 from ips.host.protected import Protection, covers, touching
 from ips.jails.model import Jail, PortRange
@@ -30,11 +30,12 @@ class Findings:
     blocklists: Sequence[Path] = ()
     counts: Sequence[Offender] = ()
     notes: list[str] = field(default_factory=list)  # on what could not be found out
+    host: str | None = None  # this one's name in its fleet
 
     def answer(self) -> Message:
         clock, bans, history = UnixClock(), [], []
         for entry in self.bans:
-            told = clock.ban(entry.ban)
+            told = with_origin(clock.ban(entry.ban), entry.ban.origin or self.host)
             told |= {"failures": entry.failures, "lines": list(map(printable, entry.evidence))}
             if entry.ended is None:
                 ports = self.ports.get(entry.ban.jail, ())

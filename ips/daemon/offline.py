@@ -12,8 +12,10 @@ from ips.control.request import Request
 from ips.daemon.lock import FolderBusy, owning
 from ips.daemon.unbanning import UnbanAnswer, banned_by, targets
 from ips.daemon.wire import AnyBan, UnixClock
+from ips.engine.bans import now_ns
 from ips.errors import IpsError
 from ips.firewall import offline as kernel
+from ips.fleet.journal import note_offline
 from ips.host.protected import covers
 from ips.jails.model import Jail
 
@@ -44,6 +46,10 @@ def unban(locations: Locations, fields: Message) -> Message:
                 stored = store.unban(locations.state_dir, target, jail)
             except NotStored as error:
                 stored = []
+                answer.not_stored(error)
+            try:
+                note_offline(locations.state_dir, Unban(target, jail, now_ns()))
+            except NotStored as error:
                 answer.not_stored(error)
             bans: list[AnyBan] = [*stored, *_lift(locations, target, jail)]
             lifted[target] = list({(ban.client, ban.jail): ban for ban in bans}.values())

@@ -41,3 +41,10 @@ class UnixClock:
     def _fields(self, address: str, ban: "AnyBan | BanRow") -> Message:
         since, expires = self.unix(ban.since_ns), self.unix(ban.expires_ns)
         return {"address": address, "jail": ban.jail, "since": since, "expires": expires}
+
+
+def with_origin(ban: Message, origin: str | None) -> Message:
+    """Only a ban of a fleet has one."""
+    if origin:
+        ban["origin"] = origin
+    return ban

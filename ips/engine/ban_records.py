@@ -161,6 +161,10 @@ class EventBatch:
         lines = split_evidence(self.evidence[start : start + length])
         return BanEvent(EventKind(kind), self.names.ban(self.packed, at), time_ns, failures, lines)
 
+    def packed_client(self, index: int) -> bytes:
+        client: bytes = BAN.unpack_from(self.packed, index * EVENT.size)[0]
+        return client
+
     def kinds(self) -> bytes:
         """Each event's EventKind."""
         return self.packed[_KIND_OFFSET :: EVENT.size]

@@ -7,11 +7,13 @@ from collections.abc import Collection, Iterable, Mapping
 
 from ips.addresses import Network
 from ips.engine._native import ffi, lib
+from ips.engine.ban_records import EventBatch
 from ips.engine.bans import BanTable
 from ips.engine.convert import CData
 from ips.engine.counts import DEFAULT_TRACKER_BYTES, JailCounts, JailStats, Offender
 from ips.engine.failures import Failure, to_c_failures
 from ips.engine.matcher import Matcher
+from ips.engine.sharing import Tap, forget_clients
 from ips.engine.source import Source
 from ips.errors import IpsError
 from ips.jails.model import Jail
@@ -29,6 +31,7 @@ class Engine:
         self._counts: dict[str, JailCounts] = {}
         self._structs: dict[str, dict[str, object]] = {}
         self._matchers: dict[tuple[Jail, ...], Matcher] = {}
+        self._taps: dict[str, Tap] = {}
         self._in_use: object = None  # what the workers' pointers lead to
         self._workers: CData = lib.ips_workers_start(bans.handle, workers)
         if not self._workers:
@@ -74,6 +77,9 @@ class Engine:
         matchers: dict[tuple[Jail, ...], Matcher],
     ) -> None:
         structs = self._define(counts)
+        for name, kept in counts.items():
+            if kept.jail.share_failures:
+                structs[name]["tap"] = self.tap(name).handle
         for name in counts.keys() & self._counts.keys():
             counts[name].carry_over(self._counts[name])
         members = [
@@ -103,6 +109,16 @@ class Engine:
         for name, counts in self._counts.items():
             if jail in (None, name):
                 counts.forget(network)
+
+    def forget_clients(self, jail: str, events: EventBatch, only_remote_bans: bool = False) -> None:
+        """Clears the counts of the clients in that jail's events, which may be another table's."""
+        if jail in events.names.jails and (struct := self._structs.get(jail)):
+            jail_id = events.names.jails.index(jail)
+            forget_clients(struct["tracker"], jail_id, events, only_remote_bans)
+
+    def tap(self, jail: str) -> Tap:
+        """It is fed while the jail has `share_failures`."""
+        return self._taps.get(jail) or self._taps.setdefault(jail, Tap())
 
     def jail_stats(self) -> dict[str, JailStats]:
         return {name: counts.stats() for name, counts in self._counts.items()}

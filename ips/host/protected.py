@@ -18,7 +18,10 @@ class Protection:
 
 
 def protections(
-    config: Config, topology: Topology, resolvers: Mapping[Address, Path]
+    config: Config,
+    topology: Topology,
+    resolvers: Mapping[Address, Path],
+    brokers: Iterable[Network] = (),
 ) -> tuple[Protection, ...]:
     """One for each network. Where several reasons hold, the first is given."""
     origin = config.origins.get("ignoreip")
@@ -36,6 +39,7 @@ def protections(
         found += [(address, f"gateway on {name}") for address, name in topology.gateways.items()]
     if config.protect.resolvers:
         found += [(address, f"resolver in {path}") for address, path in resolvers.items()]
+    found += [(broker, "the fleet's broker") for broker in sorted(brokers, key=str)]
 
     reasons: dict[Network, str] = {}
     for network, reason in found:

@@ -1,0 +1,184 @@
+"""Failures counted across hosts. It does no I/O.
+
+Every host counts the stream's failures, its own among them, in the stream's order. So all find the
+same failure to be the deciding one, and only the host that saw it bans. The count has trackers of
+its own: a failure is not counted twice, and no flood elsewhere can evict this host's clients.
+"""
+
+import random
+from collections import deque
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from ips.addresses import Network
+from ips.engine.ban_records import BanEvent, EventBatch, EventKind
+from ips.engine.bans import BanTable
+from ips.engine.convert import pack_network, unpack_address, unpack_network
+from ips.engine.engine import Engine
+from ips.engine.failures import Failure
+from ips.engine.sharing import ban_by_policy
+from ips.fleet.clock import FleetClock
+from ips.fleet.counters import Counters
+from ips.fleet.facts import Scope
+from ips.fleet.ledger import Key
+from ips.fleet.limits import admit
+from ips.fleet.messages import ANY_JAIL, Delivery, Kind, Message, encode, records_fitting
+from ips.jails.model import BanPolicy, Filter, Jail
+
+MAX_COUNTED_PER_SECOND = 20_000  # records
+GRACE_SECONDS = 3  # for the deciding host's ban to arrive; up to twice that
+
+_MAX_AWAITED = 65536
+_MAX_SENDERS = 65536
+_MAX_COUNT = 2**16 - 1
+
+
+def counts_across_hosts(jail: Jail) -> bool:
+    return jail.share_failures and jail.share_bans
+
+
+class _Budget:
+    """So many a second, and as many at once."""
+
+    def __init__(self, per_second: int, clock: FleetClock) -> None:
+        self._per_second = per_second
+        self._clock = clock
+        self._left, self._at_ns = float(per_second), clock.boot_ns()
+
+    def take(self, wanted: int) -> int:
+        now = self._clock.boot_ns()
+        earned = (now - self._at_ns) / 1e9 * self._per_second
+        self._left, self._at_ns = min(self._per_second, self._left + earned), now
+        granted = min(wanted, int(self._left))
+        self._left -= granted
+        return granted
+
+
+class Counting:
+    def __init__(
+        self,
+        name: str,
+        jails: Collection[Jail],
+        engine: Engine,
+        table: BanTable,
+        *,
+        tracker_bytes: int,
+        sent_per_second: int,
+        clock: FleetClock,
+        counters: Counters,
+        was_lifted: Callable[[str, bytes, int], bool],
+    ) -> None:
+        self._name = name
+        self._turns = deque(jail.name for jail in jails)
+        self._taps = {jail.name: engine.tap(jail.name) for jail in jails}
+        self._table = table
+        self._clock = clock
+        self._counters = counters
+        self._was_lifted = was_lifted
+        self._sending = _Budget(sent_per_second, clock)
+        self._counting = _Budget(MAX_COUNTED_PER_SECOND, clock)
+        # A ban in this table enforces nothing. It marks a client whose real ban is on its way.
+        self._verdicts = BanTable(_MAX_AWAITED)
+        self._tally = Engine(self._verdicts, 0, tracker_bytes)
+        waiting = BanPolicy(bantime=GRACE_SECONDS * (1 + random.random()))
+        copies = [replace(j, filter=Filter(), policy=waiting, share_failures=False) for j in jails]
+        self._tally.configure(copies, {})
+        self._awaited: dict[Key, BanEvent] = {}
+        self._run, self._number = random.getrandbits(64), 0
+        self._last_heard: dict[str, tuple[int, int]] = {}  # each sender's run and number
+        self._unconfirmed = 0
+
+    def begin(self, is_new_stream: bool) -> None:
+        pass
+
+    def end(self) -> None:
+        """A message that may have arrived is not sent again."""
+        self._counters.shed["unsent"] += self._unconfirmed
+        self._unconfirmed = 0
+
+    def caught_up(self, stream: object) -> None:
+        pass
+
+    def next_payload(self, max_bytes: int) -> bytes | None:
+        for _ in range(len(self._turns)):
+            self._turns.rotate()
+            jail = self._turns[0]
+            tapped = self._taps[jail].take()
+            room = self._sending.take(min(len(tapped), records_fitting(max_bytes)))
+            if room < len(tapped):
+                tapped.sort(key=lambda record: record[2], reverse=True)
+            to_fleet = self._clock.to_fleet
+            records = [(who, to_fleet(at), min(n, _MAX_COUNT)) for who, at, n in tapped[:room]]
+            self._unconfirmed = sum(count for _, _, count in records)
+            self._counters.shed["unsent"] += sum(n for _, _, n in tapped) - self._unconfirmed
+            if records:
+                self._number += 1
+                return encode(
+                    Message(Kind.FAILURES, self._name, jail, records, (), self._run, self._number)
+                )
+        return None
+
+    def confirm(self) -> None:
+        self._counters.sent[Kind.FAILURES] += self._unconfirmed
+        self._unconfirmed = 0
+
+    def receive(self, delivery: Delivery) -> None:
+        message = admit(delivery, (Kind.FAILURES,), self._counters)
+        if not message or message.jail not in self._turns or self._is_repeat(message):
+            return
+        jail, records, is_own = message.jail, message.records, message.origin == self._name
+        if not is_own:
+            self._counters.received[Kind.FAILURES] += sum(count for _, _, count in records)
+        room = self._counting.take(len(records))
+        self._counters.shed["uncounted"] += sum(count for _, _, count in records[room:])
+        evidence, now = f"failure on {message.origin}".encode(), self._clock.now_ns()
+        failures = [
+            Failure(unpack_address(address), self._clock.to_boot(min(at, now)), count, evidence)
+            for address, at, count in records[:room]
+            if not self._was_lifted(jail, address + b"\x80", at)
+        ]
+        self._tally.add_failures(jail, failures)
+        for event in self._verdicts.take_events():
+            if event.kind is EventKind.BANNED and is_own:
+                self._ban(event)
+            elif event.kind is EventKind.BANNED and len(self._awaited) < _MAX_AWAITED:
+                self._awaited[jail, pack_network(event.ban.client)] = event
+
+    def tick(self) -> None:
+        """Steps in for a host that missed some failures, has other settings, or is gone."""
+        now = self._clock.boot_ns()
+        self._counters.shed["unsent"] += sum(tap.take_overflow() for tap in self._taps.values())
+        for key, event in list(self._awaited.items()):
+            if (event.ban.expires_ns or 0) <= now:
+                self._ban(self._awaited.pop(key))
+
+    def add_events(self, batch: EventBatch) -> None:
+        """A count starts at zero with a ban, and again as it ends."""
+        for jail in self._turns:
+            self._tally.forget_clients(jail, batch)
+        if self._awaited:
+            for jail, indexes in batch.select([EventKind.BANNED]).items():
+                for index in indexes:
+                    self._awaited.pop((jail, batch.packed_client(index)), None)
+
+    def forget(self, scope: Scope) -> None:
+        network: Network = unpack_network(scope.network)
+        jail = None if scope.jail == ANY_JAIL else scope.jail
+        self._tally.forget(network, jail)
+        self._verdicts.lift_within([network], EventKind.LIFTED, jail)
+        for key in [key for key in self._awaited if scope.holds(*key)]:
+            del self._awaited[key]
+
+    def close(self) -> None:
+        self._tally.close()
+
+    def _ban(self, event: BanEvent) -> None:
+        ban_by_policy(self._table, event.ban.jail, event.ban.client, event.failures, event.evidence)
+
+    def _is_repeat(self, message: Message) -> bool:
+        run, number = self._last_heard.get(message.origin, (None, 0))
+        if run == message.run and message.number <= number:
+            return True
+        if run is not None or len(self._last_heard) < _MAX_SENDERS:
+            self._last_heard[message.origin] = message.run, message.number
+        return False

@@ -1,0 +1,19 @@
+"""What `ips check`, a start and a reload verify of `fleet`, with no connection."""
+
+from ips.config.model import Config
+from ips.errors import ConfigError
+
+
+def check_fleet(config: Config) -> None:
+    if not config.fleet:
+        return
+    where = f"{config.origins.get('fleet')}: fleet"
+    try:
+        from ips.fleet.credentials import connection_options
+
+        connection_options(config.fleet)
+    except ModuleNotFoundError as error:
+        advice = "install it with `pip install 'fips-ips[fleet]'`"
+        raise ConfigError(f"{where}: needs nats-py ({error}); {advice}") from None
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error}") from None
