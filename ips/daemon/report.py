@@ -55,6 +55,7 @@ def build_report(daemon: Daemon, lost_log_lines: int) -> Message:
             "evidence": table.evidence_shed + bans.store.evidence_shed,
             "log_lines": lost_log_lines,
         },
+        "fleet": daemon.fleet.status(),
         "offenders": [],
         "warnings": daemon.warnings(),
     }

@@ -36,7 +36,9 @@ def ban_by_policy(
     lines = [ffi.from_buffer(line) for line in evidence]
     spans = ffi.new("struct ips_span[]", [(line, len(line)) for line in lines])
     wanted = to_c_networks([client])
-    if not lib.ips_verdict_ban(table.handle, table.jail_id(jail), wanted, failures, spans, len(spans)):
+    if not lib.ips_verdict_ban(
+        table.handle, table.jail_id(jail), wanted, failures, spans, len(spans)
+    ):
         raise MemoryError
 
 

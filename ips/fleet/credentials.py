@@ -28,7 +28,11 @@ def connection_options(settings: FleetSettings) -> dict[str, Any]:
         options["nkeys_seed_str"] = _found(_SEED, settings.nkey_file, "a user's NKey seed")[0]
     if settings.credentials_file:
         options["user_credentials"] = _credentials(settings.credentials_file)
-    if settings.ca_file or settings.cert_file or any(s.startswith("tls:") for s in settings.servers):
+    if (
+        settings.ca_file
+        or settings.cert_file
+        or any(s.startswith("tls:") for s in settings.servers)
+    ):
         options["tls"] = _tls(settings)
     return options
 
@@ -58,5 +62,7 @@ def _tls(settings: FleetSettings) -> ssl.SSLContext:
         except OSError as error:
             is_content = isinstance(error, ssl.SSLError)
             why = "they must be an unencrypted PEM pair" if is_content else error.strerror
-            raise ConfigError(f"cannot use {settings.cert_file} with the key {key}: {why}") from None
+            raise ConfigError(
+                f"cannot use {settings.cert_file} with the key {key}: {why}"
+            ) from None
     return context

@@ -41,14 +41,17 @@ class Reconciliation:
                 continue
             if ban.since_ns <= heard_ns and (is_private or not self._absorb(ban, lifted.get(key))):
                 unwanted.append(key)
-            elif rivals := self._ledger.rivals(*key):
-                if ban.since_ns > heard_ns or self._is_same(ban, rivals[0]):
-                    settled.add(rivals[0])
+            elif (rivals := self._ledger.rivals(*key)) and (
+                ban.since_ns > heard_ns or self._is_same(ban, rivals[0])
+            ):
+                settled.add(rivals[0])
         self._enforcer.lift(
             (key for key in unwanted if not self._ledger.rivals(*key)), heard_boot_ns
         )
         for jail, clients in self._ledger.jails.items():
-            wanted = [(client, all_[0]) for client, all_ in clients.items() if all_[0] not in settled]
+            wanted = [
+                (client, all_[0]) for client, all_ in clients.items() if all_[0] not in settled
+            ]
             self._enforcer.put(jail, wanted, Mode.REPLACE)
 
     def _absorb(self, ban: Held, lifted: Fact | None) -> bool:

@@ -203,7 +203,9 @@ class Replica:
         for client, since, expires in records:
             length = FOREVER if expires == FOREVER else expires - min(since, carrier.stored_ns)
             rivals = ledger.rivals(jail, client)
-            objection = None if sender == self._name else self._limits.objection(jail, client, length)
+            objection = (
+                None if sender == self._name else self._limits.objection(jail, client, length)
+            )
             if objection or (room <= 0 and not rivals):
                 self._counters.refuse(objection or "no_room", sender)
                 continue
@@ -231,7 +233,9 @@ class Replica:
         news = []
         for network, time_ns, exact in message.records:
             scope = Scope(network, message.jail, bool(exact))
-            if self._ledger.unbans.add(scope, Fact(time_ns, FOREVER, message.origin, carrier, relay)):
+            if self._ledger.unbans.add(
+                scope, Fact(time_ns, FOREVER, message.origin, carrier, relay)
+            ):
                 news.append(scope)
                 self._around.forget_failures(scope)
         self._lift(news, heard_ns)

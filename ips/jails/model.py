@@ -130,5 +130,7 @@ class Jail:
     samples: tuple[Sample, ...] = ()
     actions: tuple[str, ...] | None = None  # by name; None: every action in the config
     inspection: Inspection = field(default_factory=Inspection)
+    share_bans: bool = True  # in a fleet
+    share_failures: bool = False
     description: str = ""
     warning: str = ""  # shown by `check` and at start-up

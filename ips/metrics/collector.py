@@ -57,6 +57,20 @@ _SINGLE = {
         ("ips_store_backlog", "backlog", "Changes that wait for the database."),
     ),
 }
+_FLEET = (
+    ("ips_fleet_connected", "connected", "1 while there is a connection to the broker."),
+    ("ips_fleet_caught_up", "caught_up", "1 once the streams have been read to their end."),
+    ("ips_fleet_connections_total", "connections", "Connections made to the broker."),
+    ("ips_fleet_lag_messages", "lag_messages", "Messages yet to be read."),
+    ("ips_fleet_lag_seconds", "lag_seconds", "The age of the last message as it was read."),
+    ("ips_fleet_backlog", "backlog", "Bans and unbans that the broker has yet to confirm."),
+)
+_FLEET_BY_LABEL = (
+    ("ips_fleet_sent_total", "sent", "kind", "Published by this host."),
+    ("ips_fleet_received_total", "received", "kind", "Read from other hosts."),
+    ("ips_fleet_refused_total", "refused", "reason", "Remote bans and messages refused."),
+    ("ips_fleet_failures_shed_total", "failures_shed", "reason", "Not counted across hosts."),
+)
 _ACTION_RESULTS = ("done", "failed", "dropped")
 
 Samples = dict[tuple[str, ...], float | None]
@@ -78,6 +92,7 @@ class _ReportCollector(Collector):
         yield from self._losses()
         yield from self._inspection()
         yield from self._state()
+        yield from self._fleet()
         latency = self._report["ban_latency"]
         buckets = [(str(bound), count) for bound, count in latency["buckets"]]
         yield HistogramMetricFamily(
@@ -119,6 +134,13 @@ class _ReportCollector(Collector):
         rest: Samples = {(of, kind): n for of in sources for kind, n in sources[of].items()}
         text = "Odd packets, and what inspection had to give up."
         yield _family("ips_inspection_events_total", text, ["source", "kind"], rest)
+
+    def _fleet(self) -> Iterator[Metric]:
+        fleet = self._report["fleet"] or {}
+        for name, key, text in _FLEET:
+            yield _family(name, text, [], {(): fleet.get(key)})
+        for name, key, label, text in _FLEET_BY_LABEL:
+            yield _family(name, text, [label], {(of,): n for of, n in fleet.get(key, {}).items()})
 
     def _state(self) -> Iterator[Metric]:
         report = self._report

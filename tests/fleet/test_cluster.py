@@ -12,6 +12,12 @@ def leader_of(brokers):
     return next((b for b, name in zip(brokers, names, strict=True) if name == b.host.name), None)
 
 
+def blackhole(verb, host, others):
+    for other in others:
+        host.ip(f"route {verb} blackhole {other.ipv4}")
+        other.ip(f"route {verb} blackhole {host.ipv4}")
+
+
 def test_an_attack_on_one_host_is_dropped_by_all_and_they_converge_through_faults(lab):
     hosts = add_hosts(lab, "web-1", "web-2", "lb", "attacker", "nats-1", "nats-2", "nats-3")
     attacker, nodes = hosts[3], hosts[4:]
@@ -20,7 +26,9 @@ def test_an_attack_on_one_host_is_dropped_by_all_and_they_converge_through_fault
     balancer = Member(hosts[2], brokers, jails={})
     everyone = [web1, web2, balancer]
     join(*everyone)
-    assert wait_until(lambda: leader_of(brokers), "a leader").stream()["config"]["num_replicas"] == 3
+    assert (
+        wait_until(lambda: leader_of(brokers), "a leader").stream()["config"]["num_replicas"] == 3
+    )
 
     for member in everyone:
         wait_until_passes(attacker, member.host)
@@ -36,7 +44,7 @@ def test_an_attack_on_one_host_is_dropped_by_all_and_they_converge_through_fault
     wait_for_origins(everyone, expected)
 
     # web-2 is cut off. Both sides ban and unban, and both ban 10.0.0.5.
-    web2.host.ip(*(f"route add blackhole {node.ipv4}" for node in nodes))
+    blackhole("add", web2.host, nodes)
     web2.offend("10.0.0.3", "10.0.0.5", "10.0.0.6")
     web2.do("unban", "10.0.0.1")
     web1.offend("10.0.0.4", "10.0.0.5")
@@ -44,7 +52,7 @@ def test_an_attack_on_one_host_is_dropped_by_all_and_they_converge_through_fault
     assert {"10.0.0.3", attacker.ipv4} <= web2.banned()
     web2.wait_until(lambda: not web2.fleet()["connected"], "the partition to be noticed")
     assert web2.fleet()["backlog"] == 4
-    web2.host.ip(*(f"route del blackhole {node.ipv4}" for node in nodes))
+    blackhole("del", web2.host, nodes)
     expected = {"10.0.0.2": "web-2", "10.0.0.3": "web-2", "10.0.0.4": "web-1", "10.0.0.5": "web-1"}
     wait_for_origins(everyone, expected)
     for member in everyone:

@@ -67,6 +67,8 @@ static void judge_jail(struct ips_judge *judge, const struct ips_jail *jail, uin
     }
     ips_tracker_count(jail->tracker, judge->items.items, judge->items.count,
                       &(struct ips_tracker_outlet){judge->bans, jail->id, now_ns});
+    if (jail->tap)
+        ips_tap_add(jail->tap, judge->items.items, judge->items.count);
     publish(jail->counters, &counted);
 }
 

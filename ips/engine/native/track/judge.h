@@ -4,6 +4,7 @@
 #include "address_set.h"
 #include "track/connections.h"
 #include "track/line_window.h"
+#include "track/tap.h"
 #include "track/tracker.h"
 
 /* python: begin */
@@ -23,6 +24,7 @@ struct ips_jail {
     struct ips_line_window *window;      /* NULL unless patterns span several lines */
     struct ips_tracker *tracker;
     struct ips_jail_counters *counters;
+    struct ips_tap *tap; /* NULL unless other hosts count its failures too */
 };
 /* python: end */
 

@@ -33,6 +33,12 @@ static bool has_room(struct ips_tap *tap)
     return atomic_load_explicit(&tap->count, memory_order_relaxed) < IPS_TAP_ENTRIES;
 }
 
+/* A line that blames a network has no address to send. */
+static bool is_shared(const struct ips_tracker_item *item)
+{
+    return item->counted && !item->hit->host_bits;
+}
+
 static void add(struct ips_tap *tap, const struct ips_tracker_item *item)
 {
     const struct ips_hit *hit = item->hit;
@@ -58,12 +64,12 @@ void ips_tap_add(struct ips_tap *tap, const struct ips_tracker_item *items, size
     if (has_room(tap)) {
         pthread_mutex_lock(&tap->lock);
         for (; i < count && has_room(tap); i++)
-            if (items[i].counted)
+            if (is_shared(&items[i]))
                 add(tap, &items[i]);
         pthread_mutex_unlock(&tap->lock);
     }
     for (; i < count; i++)
-        overflow += items[i].counted ? items[i].hit->count : 0;
+        overflow += is_shared(&items[i]) ? items[i].hit->count : 0;
     if (overflow)
         tap->overflow += overflow;
 }

@@ -117,7 +117,7 @@ static bool follows_counted_failure(struct ips_shard_entry *entry, int64_t time_
 }
 
 static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
-                       const struct ips_tracker_item *item, const struct ips_tracker_outlet *outlet)
+                       struct ips_tracker_item *item, const struct ips_tracker_outlet *outlet)
 {
     const struct ips_shard_layout *layout = &tracker->layout;
     const struct ips_hit *hit = item->hit;
@@ -144,13 +144,14 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
             ban(tracker, shard, item, entry, outlet);
             return;
         }
+    item->counted = true;
     window->spare = ips_evidence_add(&shard->evidence, item->hash, window->spare, hit->line);
 }
 
 /* One lock for all of a batch's items in a shard, whose slots are fetched while the first are
  * counted. */
 static void count_chain(struct ips_tracker *tracker, struct locked_shard *shard,
-                        const struct ips_tracker_item *items, uint32_t first,
+                        struct ips_tracker_item *items, uint32_t first,
                         const struct ips_tracker_outlet *outlet)
 {
     const struct ips_shard *table = &shard->table;
@@ -179,6 +180,7 @@ void ips_tracker_count(struct ips_tracker *tracker, struct ips_tracker_item *ite
         items[i].client = ips_tracker_client_of_hit(tracker, items[i].hit).address;
         shard = place(tracker, &items[i].client, &items[i].hash);
         items[i].next = chains[shard];
+        items[i].counted = false;
         chains[shard] = i;
     }
     /* Starting anywhere keeps workers from queueing behind each other, shard after shard. */

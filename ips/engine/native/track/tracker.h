@@ -54,6 +54,7 @@ struct ips_tracker_item {
     struct ips_hit *hit;
     struct ips_address client;
     uint32_t hash, next;
+    bool counted; /* and led to no ban */
 };
 
 /* Where bans go. */
