@@ -1,6 +1,5 @@
 """From the deciding record to the first dropped packet, on an idle daemon, beside Fail2Ban."""
 
-import random
 import socket
 import statistics
 import time
@@ -19,34 +18,35 @@ from tests.lab import Lab
 PORT = 4000
 ROUNDS = 3
 OUR_BANS = 200  # in each round
-FAIL2BAN_BANS = 7
+FAIL2BAN_BANS = 13
 OUR_LOG = "/var/log/shop.log"
 
 _SILENCE_SECONDS = 0.01  # a probe crosses the link within microseconds, or not at all
 _LONGEST_SECONDS = 10
+_GOLDEN_RATIO = 1.618034
 
 
 class _Stopwatch:
     """Times any IPS from outside, by probing from the client until a probe does not arrive."""
 
-    def __init__(self, lab: Lab, probe_gap_seconds: float, longest_idle_seconds: float) -> None:
+    def __init__(self, lab: Lab, probe_gap_seconds: float, idle_spread_seconds: float) -> None:
         server, self._client = lab.pair()
         give_client_the_attackers(server, self._client)
         self._inbox = server.socket(socket.AF_INET, socket.SOCK_DGRAM)
         self._inbox.bind((server.ipv4, PORT))
         self._probe_gap_seconds = probe_gap_seconds
-        self._longest_idle_seconds = longest_idle_seconds
-        self._addresses = map(str, CLIENTS)
+        self._idle_spread_seconds = idle_spread_seconds
+        self._addresses = enumerate(map(str, CLIENTS))
 
     def milliseconds(self, log_failure: Callable[[str], object]) -> float:
-        address = next(self._addresses)
+        number, address = next(self._addresses)
         with self._client.call(socket.socket, socket.AF_INET, socket.SOCK_DGRAM) as outbox:
             outbox.bind((address, 0))
             outbox.connect(self._inbox.getsockname())
             for _ in range(MAXRETRY - 1):
                 log_failure(address)
-            # Long enough to fall asleep, and out of step with any polling.
-            time.sleep(random.uniform(0.005, self._longest_idle_seconds))
+            # Long enough to fall asleep, and spread evenly over any cycle of polling.
+            time.sleep(0.005 + number * _GOLDEN_RATIO % 1 * self._idle_spread_seconds)
             outbox.send(b"?")
             if not self._arrives(_LONGEST_SECONDS):
                 raise SystemExit(f"{address} was dropped before its deciding failure")
@@ -82,7 +82,7 @@ def _p99(samples: Sequence[float]) -> float:
 def measure() -> Iterator[Result]:
     yield "Probes follow each other by about 0.1 ms (Fail2Ban: 2 ms), which the figures include"
     with Lab() as our_lab, Lab() as their_lab:
-        ours, theirs = _Stopwatch(our_lab, 20e-6, 0.01), _Stopwatch(their_lab, 0.002, 1)
+        ours, theirs = _Stopwatch(our_lab, 20e-6, 0.005), _Stopwatch(their_lab, 0.002, 1)
         sources = [{"ring": "shop"}, {"file": our_lab.write(OUR_LOG, "")}]
         jail = shop_jail(sources=sources, ports=[f"udp/{PORT}"])
         daemon = StoringDaemon(our_lab.pair()[0], jails={"shop": jail}).daemon.start()

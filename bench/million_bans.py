@@ -18,11 +18,11 @@ BANS = 1_000_000
 ROUNDS = 3
 
 _HASH_MAP, _NO_PREALLOC = 1, 1
-_KEY_BYTES, _VALUE_BYTES = 20, 16  # as in bpf/xdp_maps.h
+_KEY_BYTES, _VALUE_BYTES = 20, 16
 
 
 def _bare_load_ms(keys: bytes) -> float:
-    """One system call fills a map like the program's own."""
+    """One system call fills a hash map of the kernel's, with a client and two times for each."""
     libbpf = ctypes.CDLL("libbpf.so.1")
     options = (ctypes.c_uint32 * 8)(32, 0, 0, 0, 0, 0, 0, _NO_PREALLOC)  # bpf_map_create_opts
     values, count = bytes(_VALUE_BYTES * BANS), ctypes.c_uint32(BANS)
