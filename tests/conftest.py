@@ -8,7 +8,7 @@ from tests.needs import need, need_root
 
 pytest.register_assert_rewrite("tests.sources.reading")
 
-# A shell ignores SIGINT for `make test &`, and the commands that tests interrupt would inherit that.
+# A shell ignores SIGINT for `make test &`, which the commands that tests interrupt would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(

@@ -61,18 +61,17 @@ def test_bash_completes_commands(installed):
     assert installed.run("bash", "-c", script).stdout == "doctor\n"
 
 
-def test_uninstall_waits_until_no_ban_is_left_to_lift(installed, server):
+def test_uninstall_refuses_a_running_daemon_and_leaves_nothing_dropping(installed, server):
     def uninstall():
         return server.run("make", "-C", ROOT, "uninstall", env={"MAKEFLAGS": ""}, check=False)
 
     daemon = server.spawn("/usr/local/bin/ips", "run")
     daemon.wait_until(lambda: "Ready" in daemon.output())
-    server.run("ips", "ban", "198.51.100.7")
     assert "the daemon is running" in uninstall().stderr
     daemon.stop()
-    assert "First: ips detach" in uninstall().stderr
-    server.run("/usr/local/bin/ips", "detach")
+    assert "xdp" in server.ip("link show eth0")
     assert uninstall().returncode == 0
+    assert "xdp" not in server.ip("link show eth0")
     assert not installed.path("/usr/local/lib/fips-ips").exists()
 
 
