@@ -54,6 +54,14 @@ def stored_bans(state_dir: Path) -> Iterator[BanRow]:
                 yield from BanChunk(bans, Names(jails, origins)).rows()
 
 
+def begun(state_dir: Path, jails: list[str], after_ns: int) -> Iterator[BanChunk]:
+    """This host's own bans in these jails since then, in the order in which they were stored."""
+    with _reading(state_dir) as store:
+        if store:
+            for bans in store.begun({name: at for at, name in enumerate(jails)}, after_ns):
+                yield BanChunk(bans, Names(jails, [""]))
+
+
 def history(state_dir: Path, network: Network, limit: int = 20) -> list[StoredBan]:
     """The bans of the network and of those around it, newest first."""
     with _reading(state_dir) as store:

@@ -212,6 +212,17 @@ class Store:
             *jails,
         )
 
+    def begun(self, jails: Mapping[str, int], after_ns: int) -> Iterator[bytes]:
+        """This host's own bans since then, over or not."""
+        return self._packed(
+            jails,
+            defaultdict(int),
+            ("since_ns", "expires_ns"),
+            f"since_ns > ? AND origin = '' AND jail IN ({_marks(jails)})",
+            after_ns + self._offset_ns,
+            *jails,
+        )
+
     def past(self, jails: Mapping[str, int]) -> Iterator[bytes]:
         """The bans that are over, as BanTable.remember takes them."""
         return self._packed(

@@ -75,7 +75,8 @@ def _reads(jail: Jail, config: Config) -> list[str]:
     from ips.sources.packet_input import usual_packet_specs
 
     specs = jail.sources or usual_packet_specs(jail, config) or [usual_source(jail, config)]
-    return [source_name(spec) for spec in specs if spec]
+    bans = [f"bans:{name}" for name in jail.counts_bans_of]
+    return [source_name(spec) for spec in specs if spec] + bans
 
 
 def _source_warnings(jail: Jail, config: Config) -> Iterator[str]:

@@ -26,6 +26,7 @@ JAIL_KEYS: Keys = {
     **POLICY_KEYS,
     "sources": values.list_of(read_source),
     "usual_sources": values.list_of(read_source),
+    "counts_bans_of": lambda node: tuple(dict.fromkeys(map(values.name, values.words(node)))),
     "description": _prose,
     "warning": _prose,
 }

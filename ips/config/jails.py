@@ -12,7 +12,7 @@ from ips.config.jail import JAIL_KEYS, Settings, build_jail
 from ips.config.node import Keys, Node, read_keys, unknown
 from ips.config.policy import POLICY_KEYS
 from ips.config.units import format_duration
-from ips.jails.model import Jail
+from ips.jails.model import ALL_JAILS, Jail
 from ips.sources.specs import PacketSpec, RingSpec, SyslogSpec
 
 MAX_JAILS = 500
@@ -29,7 +29,8 @@ def read_jails(node: Node, defaults: Settings, actions: Collection[str]) -> dict
     keys: Keys = {"use": _builtin, "enabled": values.boolean, **JAIL_KEYS, **_action_keys(actions)}
     jails: dict[str, Jail] = {}
     sockets: dict[str, SyslogSpec] = {}
-    for name, entry in node.entries("jail").items():
+    entries = node.entries("jail")
+    for name, entry in entries.items():
         if values.name(entry, name) in RESERVED_NAMES:
             raise entry.error(f"that name is kept for {RESERVED_NAMES[name]}: choose another")
         own = read_keys(entry, {**keys, **dialect_keys(entry)})
@@ -45,7 +46,16 @@ def read_jails(node: Node, defaults: Settings, actions: Collection[str]) -> dict
         jails[name] = build_jail(name, defaults | base | own)
         _check_jail(jails[name], entry)
         _check_sockets(jails[name], entry, sockets)
+        _check_counted_jails(jails[name], entry, entries)
     return jails
+
+
+def _check_counted_jails(jail: Jail, node: Node, names: Collection[str]) -> None:
+    for name in () if jail.counts_bans_of == ALL_JAILS else jail.counts_bans_of:
+        if name == jail.name:
+            raise node.error("counts_bans_of: a jail cannot count its own bans")
+        if name not in names and name != "manual":
+            raise node.error(f"counts_bans_of: {unknown('jail', name, names)}")
 
 
 def _builtin(node: Node) -> Settings:
@@ -76,6 +86,8 @@ def _check_inspection(jail: Jail, node: Node) -> None:
 
 
 def _check_filter(jail: Jail, node: Node) -> None:
+    if jail.counts_bans_of and not jail.sources:
+        return
     takes_binary_records = any(isinstance(source, RingSpec) for source in jail.sources)
     if "failregex" not in node.entries() and not jail.filter.rules and jail.name in builtin_names():
         raise node.error(f'has no "failregex": for the built-in jail, add `use: {jail.name}`')

@@ -14,7 +14,14 @@ from ips.jails.model import Jail
 from ips.sources.specs import JournalSpec, RingSpec, SyslogSpec
 
 # journald takes these from the kernel, and a local user cannot choose them.
-_TRUSTED_FIELDS = ("_UID=", "_SYSTEMD_UNIT=", "_TRANSPORT=kernel")
+_TRUSTED_FIELDS = ("_UID=", "_SYSTEMD_UNIT=")
+
+
+def is_forgeable(group: tuple[str, ...]) -> bool:
+    """Whether any local user can write an entry that fits these journal terms."""
+    transports = {term for term in group if term.startswith("_TRANSPORT=")}
+    only_kernel = transports and transports <= {"_TRANSPORT=kernel", "_TRANSPORT=audit"}
+    return not only_kernel and not any(term.startswith(_TRUSTED_FIELDS) for term in group)
 
 
 def config_warnings(config: Config, path: Path | None) -> Iterator[str]:
@@ -69,7 +76,7 @@ def _jail(jail: Jail) -> Iterator[str]:
             accounts = _accounts(source.owner, source.group)
             yield from (f"{source.path}: {warning}" for warning in accounts)
         for group in source.groups if isinstance(source, JournalSpec) else ():
-            if not any(term.startswith(_TRUSTED_FIELDS) for term in group):
+            if is_forgeable(group):
                 yield f'any local user can fit the journal match "{" ".join(group)}": add _UID'
 
 

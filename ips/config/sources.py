@@ -11,6 +11,8 @@ from ips.config.node import Keys, Node, quoted, read_keys, the_one_of
 from ips.config.units import format_size
 from ips.sources.specs import FileSpec, JournalSpec, PacketSpec, RingSpec, SourceSpec, SyslogSpec
 
+JOURNAL_TERM = re.compile(r"(?!__)[A-Z_][A-Z0-9_]*=[^\0]+")
+
 _MAX_SOCKET_PATH_BYTES = 107
 _MIN_LANE_BYTES = 128 * 2**10
 
@@ -38,7 +40,7 @@ def _journal_group(node: Node) -> tuple[str, ...]:
     if not terms:
         raise node.unexpected("FIELD=value terms")
     for term in terms:
-        if not re.fullmatch(r"(?!__)[A-Z_][A-Z0-9_]*=[^\0]+", term):
+        if not JOURNAL_TERM.fullmatch(term):
             hint = ", and start a new list item in place of `+`" if term == "+" else ""
             raise node.error(
                 f"{quoted(term)} is not a journal match: write FIELD=value, "

@@ -21,6 +21,7 @@ from ips.daemon.blocklists import LoadedBlocklists, load_blocklists
 from ips.daemon.enforcement import Enforcement, check_interfaces
 from ips.daemon.log import DaemonLog
 from ips.daemon.losses import RecentLosses, source_loss_warning
+from ips.daemon.recidive import Recidive
 from ips.daemon.restart_keys import keys_needing_restart
 from ips.engine.engine import Engine
 from ips.engine.matcher import check_filter
@@ -58,6 +59,7 @@ class Daemon:
         self.allowlist = self._protections()
         self._parts = ExitStack()
         self._losses = RecentLosses()
+        self._recidive = Recidive(self.config)
         self._failures: dict[str, str] = {}  # the warning of each duty that last failed
         self._logged_warnings: set[str] = set()
 
@@ -82,6 +84,7 @@ class Daemon:
             if not self.dry_run:
                 self.actions.configure(config)
                 self.bans.subscribe(partial(forward, self.actions))
+            self.bans.subscribe(self._recidive.hear)
             self.bans.start(self._allowed(), firewall.take_adopted() if firewall else None)
             if firewall:
                 firewall.set_blocklist(checked.blocklists.content)
@@ -90,6 +93,8 @@ class Daemon:
             parts.callback(self.engine.close)
             self.engine.configure(config.jails.values(), {})
             self.engine.set_served(self.bans.take_served())
+            if not self.dry_run:
+                self._recidive.recall(self.engine)
             self._feed_jails(config)
             if not self.dry_run:
                 parts.callback(self.fleet.close)
@@ -149,6 +154,7 @@ class Daemon:
         if helpers != (self._resolvers, self._brokers):
             self._resolvers, self._brokers = helpers
             self._protect()
+        self._recidive.feed(self.engine)
         if self.sources.tick():
             self.engine.configure(self.config.jails.values(), self.sources.feeds())
         if self.enforcement:
@@ -223,6 +229,7 @@ class Daemon:
         self.allowlist = self._protections()
         if not self.dry_run:
             self.actions.configure(config)
+        self._recidive.configure(config)
         self.bans.configure(config, self._allowed())
         if not self.dry_run:
             self.fleet.configure(config)

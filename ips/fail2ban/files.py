@@ -54,7 +54,7 @@ class Sections:
                 section[key] = Entry(key, entry.value, entry.origin, previous)
 
 
-def _content(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             content = file.read(MAX_FILE_BYTES + 1) or b""
@@ -66,7 +66,7 @@ def _content(path: Path) -> str:
 
 
 def _indented_lines(path: Path) -> Iterator[tuple[int, Line]]:
-    for number, written in enumerate(_content(path).split("\n"), 1):
+    for number, written in enumerate(read_text(path).split("\n"), 1):
         comment = _COMMENT.search(written)
         if text := written[: comment.start() if comment else None].strip():
             yield len(written) - len(written.lstrip()), Line(text, f"{path}:{number}")

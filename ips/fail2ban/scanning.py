@@ -1,8 +1,10 @@
 """The jails that `ips scan --fail2ban` runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ips.config.node import unknown
+from ips.errors import ConfigError
 from ips.fail2ban.files import check_folder
 from ips.fail2ban.filters import FilterFile, build_filter
 from ips.fail2ban.notes import Notes
@@ -21,10 +23,22 @@ def jail_of_filter(folder: Path, named: str, notes: Notes) -> Jail:
     return Jail(named, log_filter)
 
 
+def _named_jails(folder: Path, names: Sequence[str], notes: Notes) -> Iterator[Jail]:
+    """Enabled or not."""
+    from ips.fail2ban.importing import jail_sections
+    from ips.fail2ban.jails import jail_of
+
+    sections = jail_sections(folder, notes)
+    for name in dict.fromkeys(names):
+        if name not in sections:
+            raise ConfigError(f"{folder}: {unknown('jail', name, sections)}")
+        yield jail_of(sections[name])
+
+
 def jails_to_scan(
     folder: Path, filters: Sequence[str], names: Sequence[str]
 ) -> tuple[list[Jail], Notes]:
     check_folder(folder)
     notes = Notes()
     jails = [jail_of_filter(folder, named, notes) for named in dict.fromkeys(filters)]
-    return jails, notes
+    return [*jails, *(_named_jails(folder, names, notes) if names else ())], notes

@@ -64,6 +64,9 @@ class Scope:
     def text(self, key: str) -> str:
         return str(self.get(key) or "").strip()
 
+    def has_spelled(self, entry: Entry) -> bool:
+        return entry in self._spelled
+
     def spell(self, entry: Entry, line: Line | None = None) -> Text:
         if entry not in self._spelled:
             with self._nesting.enter(entry, f"%({entry.key})s", line or entry.value.lines[0]):

@@ -7,6 +7,8 @@ from typing import Literal
 from ips.addresses import Network
 from ips.sources.specs import SourceSpec
 
+ALL_JAILS = ("all",)  # in `counts_bans_of`: every jail that does not count bans itself
+
 
 class Role(Enum):
     """How a line counts, given the other lines of its connection.
@@ -127,6 +129,7 @@ class Jail:
     policy: BanPolicy = BanPolicy()
     sources: tuple[SourceSpec, ...] = ()
     usual_sources: tuple[SourceSpec, ...] = ()  # with no `sources`: the first that this host has
+    counts_bans_of: tuple[str, ...] = ()  # each ban in one of these jails is a failure here
     samples: tuple[Sample, ...] = ()
     actions: tuple[str, ...] | None = None  # by name; None: every action in the config
     inspection: Inspection = field(default_factory=Inspection)

@@ -191,7 +191,7 @@ class SourceCatalog:
 
     def _idleness_of(self, jail: Jail) -> str | None:
         names = self.source_names(jail.name)
-        if any(self._inputs[name].is_reading() for name in names):
+        if jail.counts_bans_of or any(self._inputs[name].is_reading() for name in names):
             return None
         tried = ", ".join(names or map(source_name, jail.usual_sources))
         advice = f"looking for {tried}" if tried else "give it `sources`"

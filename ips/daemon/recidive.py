@@ -1,0 +1,82 @@
+"""Feeds the jails that have `counts_bans_of`: each ban in another jail is a failure in theirs."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from ips.addresses import format_network
+from ips.bans import offline
+from ips.config.model import Config
+from ips.engine.ban_records import Ban, EventBatch, EventKind
+from ips.engine.bans import now_ns
+from ips.engine.convert import to_ns
+from ips.engine.engine import Engine
+from ips.engine.failures import Failure
+from ips.errors import IpsError
+from ips.jails.model import ALL_JAILS, Jail
+
+log = logging.getLogger(__name__)
+
+_MAX_WAITING_EVENTS = 250_000
+
+
+def _counted_by(jail: Jail, config: Config) -> list[str]:
+    if jail.counts_bans_of != ALL_JAILS:
+        return list(jail.counts_bans_of)
+    return [name for name, other in config.jails.items() if not other.counts_bans_of]
+
+
+def _failures(jail: Jail, bans: Iterable[Ban]) -> Iterator[Failure]:
+    for ban in bans:
+        # A ban of a wider network says nothing of the client at its first address.
+        if ban.client.prefixlen >= (32 if ban.client.version == 4 else jail.ipv6_prefix):
+            evidence = f"[{ban.jail}] Ban {format_network(ban.client)}".encode()
+            yield Failure(ban.client.network_address, ban.since_ns, evidence=evidence)
+
+
+class Recidive:
+    """A subscriber must not block, so bans wait for the next tick. Their clients are shut out."""
+
+    def __init__(self, config: Config) -> None:
+        self._waiting: deque[EventBatch] = deque()
+        self._heard = self._fed = self._lost = self._lost_told = 0  # each has one writer
+        self.configure(config)
+
+    def configure(self, config: Config) -> None:
+        counting = (jail for jail in config.jails.values() if jail.counts_bans_of)
+        self._jails = [(jail, _counted_by(jail, config)) for jail in counting]
+        self._state_dir = config.locations.state_dir
+
+    def recall(self, engine: Engine) -> None:
+        """Counts what an earlier daemon banned. Call it once, before any jail is fed."""
+        for jail, counted in self._jails:
+            try:
+                for bans in offline.begun(
+                    self._state_dir, counted, now_ns() - to_ns(jail.findtime)
+                ):
+                    engine.add_failures(jail.name, _failures(jail, bans))
+            except IpsError as error:
+                log.warning('jail "%s" does not count earlier bans: %s', jail.name, error)
+
+    def hear(self, events: EventBatch) -> None:
+        if not self._jails:
+            return
+        self._lost += events.shed
+        if self._heard - self._fed > _MAX_WAITING_EVENTS:
+            self._lost += len(events)
+        else:
+            self._heard += len(events)
+            self._waiting.append(events)
+
+    def feed(self, engine: Engine) -> None:
+        for _ in range(len(self._waiting)):
+            events = self._waiting.popleft()
+            self._fed += len(events)
+            by_jail = events.select([EventKind.BANNED], own=True)
+            for jail, counted in self._jails:
+                indexes = sorted(index for name in counted for index in by_jail.get(name, ()))
+                bans = (events.event(index).ban for index in indexes)
+                engine.add_failures(jail.name, _failures(jail, bans))
+        if lost := self._lost - self._lost_told:
+            self._lost_told += lost
+            log.warning("counts_bans_of missed up to %s bans, which came too fast", f"{lost:,}")
