@@ -1,10 +1,10 @@
 """What the daemon costs while nothing happens, and how soon `ips status` answers."""
 
-import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from bench.programs import memory_mb
 from bench.results import Figure, Result, Target, in_rounds
 from tests.end_to_end.daemon import Daemon, shop_jail
 from tests.lab import Lab
@@ -25,11 +25,6 @@ def _cpu_percent(pid: int) -> float:
     return 100 * (_cpu_seconds(pid) - before) / (time.monotonic() - started)
 
 
-def _resident_mb(pid: int) -> float:
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-
 def measure() -> Iterator[Result]:
     yield "Idle, with sshd on a file and one jail on a ring, after a ban and a scrape"
     with Lab() as lab:
@@ -44,7 +39,7 @@ def measure() -> Iterator[Result]:
         pid = daemon.process.pid
         (cpu,) = in_rounds({"CPU": lambda: _cpu_percent(pid)}, "% of a core", ROUNDS)
         yield Target(cpu, at_most=1)
-        yield Target(Figure("resident memory", [_resident_mb(pid)], "MB"), at_most=80)
+        yield Target(Figure("resident memory", [memory_mb(pid)], "MB"), at_most=80)
         yield Figure("kernel maps", [daemon.status()["firewall"]["memory_bytes"] / 1e6], "MB")
 
         def milliseconds(*words: str) -> float:

@@ -43,7 +43,7 @@ def _row(outcome: Outcome) -> dict[str, str]:
         "served": f"{total.attacks_answered:,}",
         "legitimate answered": f"{total.legitimate_answered / total.legitimate:.1%}",
         "records lost": f"{records.lost:,}" if records else "-",
-        "unread": f"{unread:,}" if records else "-",
+        "unread": f"{max(0, unread):,}" if records else "-",
     }
 
 

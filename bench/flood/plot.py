@@ -37,8 +37,6 @@ def _shares(totals: Sequence[tuple[float, float, float]]) -> Curve:
 
 
 def _dropped(outcome: Outcome) -> Curve:
-    if not outcome.progress:
-        return [0, outcome.flood.seconds], [0, 0]
     seconds, attacks = zip(*((each.seconds, each.attacks) for each in outcome.traffic), strict=True)
     return _shares(
         [
@@ -73,8 +71,8 @@ def plot(outcomes: Sequence[Outcome], title: str, path: Path) -> None:
     for outcome in outcomes:
         colour = _COLOURS[outcome.setup.protection]
         dashes = "-" if outcome.setup.service is NAMED else "--"
-        drops.plot(*_dropped(outcome), dashes, color=colour, linewidth=2, label=outcome.setup.name)
-        answers.plot(*_answered(outcome), dashes, color=colour, linewidth=2)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+        drops.plot(*_dropped(outcome), dashes, color=colour, linewidth=2)
+        answers.plot(*_answered(outcome), dashes, color=colour, lw=2, label=outcome.setup.name)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)
