@@ -32,7 +32,7 @@ from tests.signatures.traffic import Connection, ethernet, pcap
 
 FRAME_BYTES = (64, 256, 512, 1024, 1514)
 MALICIOUS = (0, 0.5, 1)
-PACKETS = 40_000
+PACKETS = 32_000
 MANY_FLOWS = 1_000_000
 FLOW_BYTES = 136
 

@@ -31,8 +31,8 @@ def command(strict: bool, config_path: Path | None) -> None:
     jails = config.jails.values()
     warnings = [warning for jail in jails for warning in check_filter(jail)]
     _read_named_files(config)
-    books = {name: rules.book for name, rules in load_all_rules(jails, {}).items()}
-    warnings += (str(omission) for book in books.values() for omission in book.broken)
+    loaded = load_all_rules(jails, {})
+    warnings += (f'jail "{name}": {text}' for name in loaded for text in loaded[name].warnings())
     warnings += config_warnings(config, config_path)
     warnings += (warning for jail in jails for warning in _source_warnings(jail, config))
     failures = [message for jail in jails for message in failed_samples(jail)]
@@ -41,11 +41,11 @@ def command(strict: bool, config_path: Path | None) -> None:
         head = ("JAIL", "MAXRETRY", "FINDTIME", "BANTIME", "PORTS", "READS")
         rows = [_row(jail, config) for jail in jails]
         click.echo("\n".join(table(head, rows, left=(0, 4, 5))))
-    for name, book in books.items():
-        for omission in book.skipped:
+    for name, rules in loaded.items():
+        for omission in rules.book.skipped:
             tell(f"note: {omission}")
-        if book.signatures:
-            click.echo(f'Jail "{name}": {book.summary()}.')
+        if config.jails[name].inspection.rule_files:
+            click.echo(f'Jail "{name}": {rules.book.summary()}.')
     for jail in jails:
         if jail.warning:
             tell(f'note: jail "{jail.name}": {jail.warning}')

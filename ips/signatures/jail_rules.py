@@ -1,26 +1,37 @@
-"""A jail's rule files, read and compiled."""
+"""A jail's rule files, read and compiled. A config with none does not even import the parser."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from ips.engine.packets.ruleset import Ruleset, ScanWatch
 from ips.errors import ConfigError
 from ips.jails.model import Jail
-from ips.signatures.rulebook import Rulebook, parse_rules, read_rule_files
+
+if TYPE_CHECKING:
+    from ips.engine.packets.ruleset import Ruleset
+    from ips.signatures.rulebook import Rulebook
 
 _CAUSES_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False)
 class JailRules:
-    book: Rulebook
-    compiled: Ruleset
+    book: "Rulebook"
+    compiled: "Ruleset"
     made_from: object
+    is_idle: bool  # it has rule files, and no rule in them is in use
+
+    def warnings(self) -> list[str]:
+        idle = ["no rule is in use: the files hold none, or all are skipped"] * self.is_idle
+        return [*map(str, self.book.broken), *idle]
 
 
 def load_jail_rules(jail: Jail, earlier: JailRules | None = None) -> JailRules:
     """Gives `earlier` back if nothing has changed. Raises ConfigError."""
+    from ips.engine.packets.ruleset import Ruleset, ScanWatch
+    from ips.signatures.rulebook import parse_rules, read_rule_files
+
     inspection = jail.inspection
     contents = read_rule_files(inspection.rule_files)
     watch = None
@@ -32,11 +43,11 @@ def load_jail_rules(jail: Jail, earlier: JailRules | None = None) -> JailRules:
         return earlier
 
     book = parse_rules(contents, dict(inspection.variables))
-    if contents and not book.signatures:
+    if book.broken and not book.signatures:
         causes = "".join(f"\n{omission}" for omission in book.omissions[:_CAUSES_SHOWN])
-        raise ConfigError(f"no rule in {', '.join(contents)} can be used{causes and ':'}{causes}")
+        raise ConfigError(f"no rule in {', '.join(contents)} can be used:{causes}")
     compiled = Ruleset(book.signatures, watch=watch, blames_unverified=inspection.ban_unverified)
-    return JailRules(book, compiled, made_from)
+    return JailRules(book, compiled, made_from, is_idle=bool(contents) and not book.signatures)
 
 
 def load_all_rules(jails: Iterable[Jail], earlier: Mapping[str, JailRules]) -> dict[str, JailRules]:

@@ -12,7 +12,6 @@ from ips.engine.packets.source import PacketSource
 from ips.errors import IpsError
 from ips.jails.model import Inspection, Jail
 from ips.signatures.alert_file import append_alerts
-from ips.signatures.eve import AlertFormatter
 from ips.signatures.jail_rules import JailRules
 from ips.sources.inputs import Demand, SingleInput, Surroundings
 from ips.sources.specs import PacketSpec
@@ -49,6 +48,7 @@ class PacketInput(SingleInput[PacketSpec]):
         self._stop = threading.Event()
         self._earlier = Counter(dict.fromkeys(COUNTERS, 0))  # of captures that are closed
         self._unwritten = 0
+        self._rule_warnings: list[str] = []
         self._write_problem: str | None = None
         super().__init__(demand, surroundings)
 
@@ -91,9 +91,9 @@ class PacketInput(SingleInput[PacketSpec]):
 
     def warnings(self) -> list[str]:
         found = super().warnings()
-        if broken := self._rules.book.broken:
-            more = f" (and {len(broken) - 1:,} more: see `ips check`)" if len(broken) > 1 else ""
-            found.append(f"{broken[0]}{more}")
+        if of_rules := self._rule_warnings:
+            more = f" (and {len(of_rules) - 1:,} more: see `ips check`)" * (len(of_rules) > 1)
+            found.append(f"{of_rules[0]}{more}")
         return found + ([self._write_problem] if self._write_problem else [])
 
     def close(self) -> None:
@@ -119,7 +119,10 @@ class PacketInput(SingleInput[PacketSpec]):
         return index, limits.max_flows, limits.reassembly_bytes, limits.capture_bytes
 
     def _use_rules(self) -> None:
+        from ips.signatures.eve import AlertFormatter
+
         spec, book = self.demand.spec, self._rules.book
+        self._rule_warnings = self._rules.warnings()
         self._formatter = AlertFormatter(book, spec.jail, spec.interface)
         if self._capture:
             self._capture.set_rules(self._rules.compiled)

@@ -143,6 +143,16 @@ def test_segment_beyond_the_hosts_window_only_alerts(daemon, server, client):
     assert counted(daemon, "stray_segments") == 1
 
 
+def test_urgent_byte_that_the_service_never_reads_hides_nothing(daemon, server, client):
+    start(daemon)
+    near, far = connect(client, server)
+    near.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    near.send(b"ev!", socket.MSG_OOB)
+    near.sendall(b"il")
+    assert far.makefile("rb").read(4) == b"evil"
+    daemon.wait_until(lambda: daemon.banned() == {client.ipv4})
+
+
 def test_loopback_shows_each_packet_once(daemon, server):
     start(daemon, sources=[{"packets": "lo"}])
     near, far = connect(server, server)

@@ -155,6 +155,12 @@ def test_wrong_call_names_its_cause(ips, words, status, cause):
     assert cause in ips(*words, status=status).stderr
 
 
+def test_file_whose_rules_are_all_skipped_is_a_warning(ips, tmp_path):
+    (tmp_path / "a.rules").write_text(rule("urilen:>1;"))
+    done = ips(*SCAN, "--events")
+    assert (done.stdout, "no rule is in use" in done.stderr) == ("", True)
+
+
 def test_check_sums_up_the_rules(ips, tmp_path):
     (tmp_path / "ips.yaml").write_text("jails: {web: {rules: a.rules, sources: [{packets: lo}]}}")
     done = ips("check", "--strict", status=1)

@@ -85,8 +85,8 @@ class PacketScan:
         self._scan = Scan([jail], ignoreip=config.ignoreip, tracker_bytes=config.tracker_bytes)
         self._alerts: Counter[tuple[int, int, str]] = Counter()
         self._truncated_files = self._damaged_files = 0
-        for omission in self._rules.book.omissions:
-            tell(f"warning: {omission}")
+        for warning in (*self._rules.book.skipped, *self._rules.warnings()):
+            tell(f"warning: {warning}")
 
     def read(self, names: Sequence[str], alerts_path: Path | None) -> None:
         with ExitStack() as stack:

@@ -139,7 +139,7 @@ static struct link {
 
 static size_t put_tcp(uint8_t *at, struct link *link, int side)
 {
-    static const uint8_t odd_flags[] = {0x11, 0x14, 0x04, 0x02, 0x12, 0};
+    static const uint8_t odd_flags[] = {0x11, 0x14, 0x04, 0x02, 0x12, 0x30, 0};
     size_t length = link->step < 2 ? 0 : put_words(at + 20);
     uint32_t port = 2000 + (link - links), slip = below(8) ? 0 : below(60) - 20;
 
@@ -149,6 +149,7 @@ static size_t put_tcp(uint8_t *at, struct link *link, int side)
     put(at + 8, link->next[!side], 4);
     at[12] = 5 << 4;
     put(at + 14, 65535, 2);
+    put(at + 18, below(50), 2);
     at[13] = link->step < 2 ? 2 + 16 * side : below(40) ? 0x18 : PICK(odd_flags);
     link->next[side] += link->step < 2 ? 1 : slip ? 0 : length;
     link->step = below(300) ? link->step + 1 : 0;

@@ -91,6 +91,7 @@ static enum ips_decoded decode_transport(struct ips_packet *packet)
         packet->sequence = ips_big_32(header + 4);
         packet->acknowledged = ips_big_32(header + 8);
         packet->tcp_flags = header[13];
+        packet->urgent_end = header[13] & IPS_TCP_URG ? ips_big_16(header + 18) : 0;
         packet->window = ips_big_16(header + 14);
         if (packet->tcp_flags & IPS_TCP_SYN)
             packet->window_scale = window_scale(header + 20, header_bytes - 20);

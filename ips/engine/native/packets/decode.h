@@ -28,7 +28,8 @@ enum ips_tcp_flag {
     IPS_TCP_FIN = 1,
     IPS_TCP_SYN = 2,
     IPS_TCP_RST = 4,
-    IPS_TCP_ACK = 16
+    IPS_TCP_ACK = 16,
+    IPS_TCP_URG = 32,
 };
 
 struct ips_frame {
@@ -51,7 +52,7 @@ struct ips_packet {
     uint32_t sequence, acknowledged;
     uint32_t fragment_id;
     uint16_t fragment_offset;
-    uint16_t source_port, destination_port, window;
+    uint16_t source_port, destination_port, window, urgent_end;
     uint8_t window_scale; /* in a SYN */
     uint8_t protocol, direction, tcp_flags, icmp_type, icmp_code;
     bool ipv6, more_fragments, needs_checksum;

@@ -56,7 +56,7 @@ static void close_if_empty(struct ips_streams *streams, struct ips_stream *strea
     struct ips_flow *flow = stream->subject.flow;
     uint8_t side = stream->side, others = ~(1 << side);
 
-    if (!ips_message_is_empty(&stream->message) || stream->waiting.first)
+    if (!ips_message_is_empty(&stream->message) || stream->waiting.first || stream->has_urgent)
         return;
     flow->streams[side] = NULL;
     flow->speaks_http = (flow->speaks_http & others) | stream->message.follows_request << side;
@@ -82,6 +82,16 @@ static void deliver(struct ips_streams *streams, struct ips_stream *stream, uint
     if (seen >= length)
         return;
     side->next = start + length;
+    if (stream->has_urgent && ips_is_before(stream->urgent_sequence, side->next)) {
+        uint32_t urgent = stream->urgent_sequence - start;
+
+        stream->has_urgent = false;
+        if (urgent >= seen && urgent < length) {
+            ips_message_feed(&stream->message, streams->detector, &stream->subject, bytes + seen,
+                             urgent - seen);
+            seen = urgent + 1;
+        }
+    }
     ips_message_feed(&stream->message, streams->detector, &stream->subject, bytes + seen,
                      length - seen);
 }
@@ -136,6 +146,7 @@ static void abandon(struct ips_streams *streams, struct ips_stream *stream, enum
             ips_message_judge(message, streams->detector, &stream->subject, IPS_ENDING_UNKNOWN);
     }
     side->next = hole;
+    stream->has_urgent = false;
     ips_message_reset(message, streams->detector);
     message->headless = headless;
     close_if_empty(streams, stream);
@@ -174,6 +185,10 @@ static void take_data(struct ips_streams *streams, struct ips_stream *stream,
     struct ips_flow_side *side = side_of(stream);
     uint32_t start = packet->sequence;
 
+    if (packet->urgent_end) {
+        stream->has_urgent = true;
+        stream->urgent_sequence = start + packet->urgent_end - 1;
+    }
     if (ips_is_before(side->next, start)) {
         enum ips_piece_fate fate = IPS_PIECE_NO_ROOM;
 

@@ -11,8 +11,9 @@
 struct ips_stream {
     struct ips_stream *older, *newer;
     int64_t active_ns;
+    uint32_t urgent_sequence; /* of a byte that the service will not find in the stream */
     uint8_t side;
-    bool settled;
+    bool settled, has_urgent;
     struct ips_pieces waiting;
     struct ips_message message;
     struct ips_subject subject;
