@@ -41,6 +41,9 @@ def test_sshd_guesser_is_banned_and_its_neighbour_is_not(daemon, server, client,
     start(daemon, "sshd", None if logger else [{"ring": "service"}])
     [name] = daemon.status()["sources"]
     assert name.startswith(source)
+    shown = daemon.ips("status").stdout
+    assert max(map(len, shown.splitlines())) <= 80
+    assert set(name.split()) <= set(shown.split())
 
     guesser = client.add_address("198.51.100.7")
     assert sshd.log_in(client, source=guesser)

@@ -1,5 +1,6 @@
 """`ips status` for people, from the same report that --json prints."""
 
+import textwrap
 from collections.abc import Callable
 
 import click
@@ -10,6 +11,7 @@ from ips.control.protocol import Message
 from ips.terminal import printable
 
 _MODES = {"native": "XDP, native", "generic": "XDP, generic"}
+_SOURCE_COLUMNS = 48
 _INSPECTION_LOSSES = (
     *("flow_evictions", "buffer_evictions", "datagram_evictions"),
     *("gaps", "match_limits", "alerts_lost"),
@@ -112,15 +114,12 @@ class StatusView:
         return [click.style(f"Jail {printable(name)}", bold=True), *facts([*rows, ("Bans", bans)])]
 
     def _sources(self) -> list[str]:
-        rows = [
-            (
-                name,
-                self._counter("sources", name, "lines"),
-                rough_size(source["backlog_bytes"]),
-                _by_reason(source["lost"]) or "0",
-            )
-            for name, source in self._report["sources"].items()
-        ]
+        rows = []
+        for name, source in self._report["sources"].items():
+            first, *rest = _wrapped(name)
+            lines, lag = self._counter("sources", name, "lines"), source["backlog_bytes"]
+            rows.append((first, lines, rough_size(lag), _by_reason(source["lost"]) or "0"))
+            rows += [(more, "", "", "") for more in rest]
         return table(("SOURCE", "LINES", "LAG", "LOST"), rows, left={0, 3}) if rows else []
 
     def _inspection(self) -> list[str]:
@@ -156,6 +155,19 @@ class StatusView:
     def _warnings(self) -> list[str]:
         label = click.style("warning:", fg="yellow", bold=True)
         return [f"{label} {printable(warning)}" for warning in self._report["warnings"]]
+
+
+def _wrapped(source: str) -> list[str]:
+    """A journal source is named by all its matches. A path stays whole, to be copied."""
+    if not source.startswith("journal:"):
+        return [source]
+    return textwrap.wrap(
+        source,
+        _SOURCE_COLUMNS,
+        subsequent_indent="  ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def _by_reason(counts: dict[str, int]) -> str:
