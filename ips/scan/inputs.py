@@ -71,6 +71,12 @@ def _wide_encoding(head: bytes) -> str | None:
     return "utf-16-be" if shape == [True, False] * 4 else None
 
 
+def _ends_lines_with_cr(fd: int, size: int) -> bool:
+    """Elsewhere a lone CR ends no line, since a client could write one."""
+    ends_with_cr = size > 0 and os.pread(fd, 1, size - 1) == b"\r"
+    return ends_with_cr and b"\n" not in os.pread(fd, _CHUNK_BYTES, 0)
+
+
 def _by_magic(table: dict[bytes, str], head: bytes) -> str | None:
     return next((value for magic, value in table.items() if head.startswith(magic)), None)
 
@@ -135,10 +141,13 @@ def open_log(name: str) -> Iterator[Log]:
             raise IpsError(f"{printable(name)}: {reason}")
         status = os.fstat(fd)
         regular = stat.S_ISREG(status.st_mode)
-        if regular and not _by_magic(_DECOMPRESSORS, head) and not _wide_encoding(head):
+        if not regular or _by_magic(_DECOMPRESSORS, head) or _wide_encoding(head):
+            plain_fd = stack.enter_context(_piped(name, _plain_chunks(head, fd)))
+        elif _ends_lines_with_cr(fd, status.st_size):
+            chunks = (chunk.replace(b"\r", b"\n") for chunk in _plain_chunks(head, fd))
+            plain_fd = stack.enter_context(_piped(name, chunks))
+        else:
             os.lseek(fd, -len(head), os.SEEK_CUR)
             plain_fd = fd
-        else:
-            plain_fd = stack.enter_context(_piped(name, _plain_chunks(head, fd)))
         size, modified = (status.st_size, status.st_mtime) if regular else (None, None)
         yield Log(name, plain_fd, fd, size, modified)

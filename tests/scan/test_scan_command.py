@@ -72,6 +72,13 @@ def test_a_log_gives_the_same_however_it_was_saved(content, piped, tmp_path):
     ]
 
 
+def test_cr_ends_lines_only_in_a_file_that_has_no_other_line_ends(tmp_path):
+    (tmp_path / "old").write_bytes(TEXT.replace("\n", "\r").encode())
+    (tmp_path / "hostile").write_bytes(f"first\nunknown user \r{LINES[0]}\r".encode())
+    assert [event["line"] for event in events(tmp_path / "old")] == [1, 2, 3, 4, 5, 5, 6]
+    assert events(tmp_path / "hostile") == []
+
+
 def test_an_oversized_line_is_counted_and_the_numbering_goes_on():
     content = f"{LINES[0]}\n{'x' * 1_000_000}\n{LINES[1]}".encode()
     assert [event["line"] for event in events("-", input=content)] == [1, 3]
@@ -127,7 +134,7 @@ def test_explain_tells_the_pattern_or_what_stood_in_its_way():
     matched, near, other, invalid = output.strip().split("\n\n")
     assert "a failure of 203.0.113.5" in matched
     assert "^Failed password for" in matched
-    assert "it wants: 2$" in near
+    assert "it wants: 2 *+$" in near
     assert r"it finds: 1\x1b[2J" in near
     assert "reads only sshd" in other
     assert "no valid address" in invalid
