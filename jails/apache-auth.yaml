@@ -4,7 +4,7 @@ program: [apache2, httpd]
 # Nothing that the client wrote comes before the address. The port follows it even for IPv6, with
 # no brackets. On HTTP/2 the client is called `remote`.
 failregex:
-  - '^\[auth_(?:basic|digest|form):error\] \[pid [^\]]++\] (?:\w++\.c\(\d++\): )?\[(?:client|remote) \[?<HOST>\]?:\d++\] AH01(?:617|618|790|792|794|807|808): user '
+  - '^\[auth_(?:basic|digest|form):error\] \[pid [^\]]++\] (?:\w++\.c\(\d++\): )?\[(?:client|remote) (?:\[?<HOST>\]?:\d++|(?=[\d.]++\])<HOST>)\] AH01(?:617|618|790|792|794|807|808): user '
 
 usual_sources:
   - file: /var/log/apache2/*error.log

@@ -1,10 +1,10 @@
 description: IMAP, POP3, submission and Sieve connections that end after wrong passwords (2.3 and 2.4)
 program: [dovecot]
 
-# The user name comes before the address, so the last `rip` is the peer. The lines that
-# auth_verbose adds are left out, since they report the same attempts.
+# The user name comes after the reason and before the address, so the last `rip` is the peer. The
+# lines that auth_verbose adds are left out, since they report the same attempts.
 failregex:
-  - '^[a-z0-9]++-login: (?:Info: )?(?:Disconnected|Aborted login|Login aborted)(?>.*?\(auth failed, )\d++ attempts(?>.* rip=)<HOST>(?:, | *+$)'
+  - '^[a-z0-9]++-login: (?:Info: )?(?!Login: |Logged in: |Error: |Warning: |Debug: )[A-Z](?>[^<]*?\(auth failed, )\d++ attempts(?>.* rip=)<HOST>(?:, | *+$)'
 
 usual_sources:
   - file: /var/log/dovecot-info.log

@@ -7,6 +7,8 @@ program: [mysqld*, mariadbd*]
 # The user name comes before the address, so the last one is the peer.
 failregex:
   - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''.*''@''<HOST>'' \(using password: (?:YES|NO)\) *+$'
+  # An account whose plugin takes no password. A database's name can end a line in the same way.
+  - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''[^'']*+''@''<HOST>'' *+$'
 
 usual_sources:
   - file: /var/log/mysql/error.log

@@ -1,7 +1,7 @@
 description: Wrong passwords and unknown users in nginx's basic authentication
 warning: >-
-  nginx copies a request's path into its error log unescaped, so in a file a client can forge whole
-  lines. A syslog source, with `error_log syslog:server=unix:PATH`, is safe from that.
+  Read nginx's error log from a file that nginx writes itself, or from a syslog source. In a
+  container's log, or through standard error, a visitor can forge whole lines.
 program: [nginx*]
 
 # The user name comes before the address and the request after it, both unescaped. A name cannot

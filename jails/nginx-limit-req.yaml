@@ -1,7 +1,7 @@
 description: Requests that nginx's limit_req rejects
 warning: >-
-  nginx copies a request's path into its error log unescaped, so in a file a client can forge whole
-  lines. A syslog source, with `error_log syslog:server=unix:PATH`, is safe from that.
+  Read nginx's error log from a file that nginx writes itself, or from a syslog source. In a
+  container's log, or through standard error, a visitor can forge whole lines.
 program: [nginx*]
 
 # Nothing that the client wrote comes before the address.

@@ -1,19 +1,22 @@
 description: Failed logins to PostgreSQL, and connections that pg_hba.conf refuses
 warning: >-
-  PostgreSQL's default log names no address for a wrong password. Use log_destination = 'jsonlog',
-  or log_line_prefix = '%m [%p] %h '. With %u or %d in the prefix, a client can forge whole lines.
+  PostgreSQL's default log names no address for a wrong password, so this jail does not read it. Set
+  logging_collector = on and log_destination = 'stderr,jsonlog', and restart PostgreSQL. In a text
+  log with %u or %d in log_line_prefix, a client can forge whole lines.
 program: [postgres*]
 
 # A prefix may hold the user and the database, which the client writes. So the text patterns take
 # only what such names cannot imitate within one line.
 failregex:
   - json: {state_code: '^(?:28P01|28000)$', remote_host: '^<HOST>$'}
-  # '%m [%p] %h '
-  - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? <HOST>(?:\(\d++\))? FATAL:  \w++ authentication failed for user "(?![^@]*+@.*:  )'
+  # '%m [%p] %h ', '%m [%p] [%r] ', '%m [%p] host=%h user=%u db=%d '. Debian's default has an @.
+  - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? (?:\[\d++-\d++\] )?(?:\[|host=|client=)?<HOST>(?:\(\d++\))?\]?(?:[ ,][^@:]*)? FATAL:  (?:28\w{3}: )?\w++ authentication failed for user "(?![^@]*+@.*:  )'
   # '%m [%p] %h %u@%d ': the user in the prefix must be the one in the message.
   - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? <HOST>(?:\(\d++\))? (?P<user>[^:]{0,63})@[^:@]{0,63} FATAL:  \w++ authentication failed for user "(?P=user)" *+$'
+  # pgBadger's '%t [%p]: user=%u,db=%d,app=%a,client=%h '
+  - '^(?:[A-Z]{2,5} )?\[[\d-]++\]:? (?:\[\d++-\d++\] )?user=[^@:]*,db=[^@:]*,(?:client|host)=<HOST>(?:\(\d++\))? FATAL:  \w++ authentication failed for user "(?!.*:  )'
   # Any prefix: the line must have one severity.
-  - '^(?:[A-Z]{2,5} )?\[(?>.*?:  )(?<= FATAL:  )(?:no pg_hba\.conf entry for|pg_hba\.conf rejects connection for) host "<HOST>", user "(?![^@]*+@.*:  )'
+  - '^(?:[A-Z]{2,5} )?\[(?>.*?:  )(?<= FATAL:  )(?:no pg_hba\.conf entry for(?: replication connection from)?|pg_hba\.conf rejects(?: replication)? connection for) host "<HOST>", user "(?![^@]*+@.*:  )'
 
 # The text log is not among these, because Debian's default prefix lets a client forge its lines.
 usual_sources:

@@ -1,5 +1,5 @@
 description: Wrong passwords, unknown users, and connections that name a user and end unauthenticated
-program: [sshd, sshd-session, sshd-auth]
+program: [sshd, sshd-session, sshd-auth, sshd.*, sshd-session.*]  # Alpine has `sshd.pam`
 
 # The client writes the user name, which comes before the address, so the last address is the peer.
 # pam_unix's lines are left out: they repeat sshd's own, and appear for directory users who log in.

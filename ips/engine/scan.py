@@ -26,6 +26,7 @@ class Totals:
     failures: int
     bans: int
     oversized: int  # lines skipped for their length
+    forged: int  # lines skipped because a visitor may have written them
     gave_up: int  # lines skipped at a pattern's match limit
     offenders: int
     unlisted_failures: int  # of clients beyond what `offenders` can hold

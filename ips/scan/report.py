@@ -103,6 +103,7 @@ def json_report(scan: Scan) -> dict[str, int]:
         "clients": totals.offenders,
         "bytes": totals.bytes,
         "oversized": totals.oversized,
+        "forged": totals.forged,
         "match_limit": totals.gave_up,
     }
 
@@ -110,6 +111,11 @@ def json_report(scan: Scan) -> dict[str, int]:
 def warnings(totals: Totals) -> Iterator[str]:
     if totals.oversized:
         yield f"skipped {_counted(totals.oversized, 'line')} over {MAX_LINE_BYTES >> 10} KiB"
+    if totals.forged:
+        yield (
+            f"skipped {_counted(totals.forged, 'line')} of nginx's that a visitor may have "
+            "written, through newlines in a request"
+        )
     if totals.gave_up:
         yield (
             f"skipped {_counted(totals.gave_up, 'line')} on which a pattern backtracked past its "

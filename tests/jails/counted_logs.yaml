@@ -1,5 +1,9 @@
 # By jail: logs, and the address of each failure in them, in order. Model-written and model-labelled.
 sshd:
+  Alpine's build with PAM:
+    failures: 203.0.113.1
+    log: |
+      Dec  3 05:12:47 box auth.info sshd-session.pam[7]: Failed password for root from 203.0.113.1 port 4001 ssh2
   guesses without a pid, as in a container:
     failures: 203.0.113.1 203.0.113.1 203.0.113.1
     log: |
@@ -71,6 +75,11 @@ nginx-limit-req:
       2026/12/14 12:00:04 [warn] 5#5: *7 limiting requests, excess: 0.005 by zone "z", client: 2001:db8::1, server: _
       2026/12/14 12:00:04 [error] 5#5: *8 limiting requests, excess: 0.005 by zone "z", client: unix:, server: _, referrer: ", client: 192.0.2.9, "
 nginx-botsearch:
+  a WordPress probe, and a referrer that names a client:
+    failures: 203.0.113.1 203.0.113.2
+    log: |
+      203.0.113.1 - - [14/Dec/2026:12:00:04 +0000] "GET /wp-includes/wlwmanifest.xml HTTP/1.1" 404 9 "-" "-"
+      2026/12/14 12:00:05 [error] 5#5: *7 open() "/srv/.env" failed (2: No such file or directory), client: 203.0.113.2, server: _, request: "GET /.env HTTP/1.1", host: "h", referrer: "x, client: 192.0.2.9, server: _"
   probes among ordinary misses:
     failures: 203.0.113.1 203.0.113.2
     log: |
@@ -79,6 +88,10 @@ nginx-botsearch:
       198.51.100.2 - - [14/Dec/2026:12:00:05 +0000] "GET /.well-known/security.txt HTTP/1.1" 404 9 "-" "-"
       203.0.113.2 - - [14/Dec/2026:12:00:06 +0000] "HEAD /phpMyAdmin-5.2.1/index.php HTTP/1.0" 404 0 "-" "-"
 apache-auth:
+  a format with no port:
+    failures: 203.0.113.1
+    log: |
+      [Mon Dec 14 14:00:08.4 2026] [auth_basic:error] [pid 7] [client 203.0.113.1] AH01618: user a not found: /
   debug level, a mapped address, and a stale nonce:
     failures: 203.0.113.1 203.0.113.2
     log: |
@@ -94,6 +107,12 @@ postfix-sasl:
       Dec 14 15:00:13 h postfix-in/smtpd[1]: lost connection after AUTH from unknown[203.0.113.1]
       Dec 14 15:00:14 h postfix-in/smtpd[1]: warning: unknown[198.51.100.1]: SASL PLAIN authentication failed: generic failure
 dovecot:
+  submission's own reasons, and a name that imitates one:
+    failures: 203.0.113.1 203.0.113.2
+    log: |
+      Dec 14 16:00:21 h dovecot: submission-login: Remote closed connection (auth failed, 1 attempts in 2 secs): user=<a>, method=PLAIN, rip=203.0.113.1, lip=192.0.2.1
+      Dec 14 16:00:22 h dovecot: submission-login: Client has quit the connection (auth failed, 1 attempts in 2 secs): user=<a>, method=PLAIN, rip=203.0.113.2, lip=192.0.2.1
+      Dec 14 16:00:23 h dovecot: imap-login: Disconnected (auth service reported temporary failure): user=<(auth failed, 1 attempts)>, method=PLAIN, rip=198.51.100.1, lip=192.0.2.1
   auth_verbose, a TLS error, and no user:
     failures: 203.0.113.1 203.0.113.2
     log: |
@@ -116,6 +135,11 @@ vsftpd:
       Dec 14 18:00:04 h vsftpd[2]: [a] FAIL LOGIN: Client "203.0.113.1"
       Dec 14 18:00:05 h vsftpd[1]: [a] FTP response: Client "203.0.113.1", "530 Login incorrect."
 mysql:
+  a plugin with no password, and a database that imitates it:
+    failures: 203.0.113.1
+    log: |
+      2026-12-14  9:00:00 7 [Warning] Access denied for user 'root'@'203.0.113.1'
+      2026-12-14  9:00:01 8 [Warning] Access denied for user 'a'@'198.51.100.1' to database 'x'@'192.0.2.9'
   old stamps, a second stamp, and a local client:
     failures: 203.0.113.1 203.0.113.2
     log: |
@@ -123,6 +147,16 @@ mysql:
       Dec 14 09:00:01 h mariadbd[1]: 2026-12-14  9:00:01 7 [Warning] Access denied for user 'a'@'::ffff:203.0.113.2' (using password: YES)
       2026-12-14  9:00:02 8 [Warning] Access denied for user 'a'@'192.0.2.9' (using password: NO)'@'localhost' (using password: YES)
 postgresql:
+  other prefixes, verbose errors and replication:
+    failures: 203.0.113.1 203.0.113.2 203.0.113.3 203.0.113.4 203.0.113.5
+    log: |
+      2026-12-14 13:00:00 UTC [7]: [1-1] user=a,db=b,client=192.0.2.9,app=[unknown],client=203.0.113.1 FATAL:  password authentication failed for user "a"
+      2026-12-14 13:00:01 UTC [8] host=203.0.113.2 user=192.0.2.9 db=b FATAL:  password authentication failed for user "192.0.2.9"
+      2026-12-14 13:00:02 UTC [9] [203.0.113.3(4001)] FATAL:  password authentication failed for user "a"
+      2026-12-14 13:00:03 UTC [10] 203.0.113.4 FATAL:  28P01: password authentication failed for user "a"
+      2026-12-14 13:00:04 UTC [11] FATAL:  no pg_hba.conf entry for replication connection from host "203.0.113.5", user "a", no encryption
+      2026-12-14 13:00:05 UTC [12] a@b 192.0.2.9 FATAL:  password authentication failed for user "a"
+      2026-12-14 13:00:06 UTC [13] user=a,db=b@c,client=192.0.2.9 FATAL:  password authentication failed for user "user=a,db=b"
   a guess with its detail, and names that imitate a refusal:
     failures: 203.0.113.1
     log: |

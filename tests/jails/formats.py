@@ -113,7 +113,7 @@ FORMATS = [
         _NGINX + 'open() "/.git/RAW" failed (2: No such file or directory), client: PEER, '
         'server: _, request: "GET /.git/TEXT HTTP/1.1"',
         escape=url_escaped,
-        ambiguous=r"^.{1900}|, client: .*, client: ",
+        ambiguous=r'^.{1900}|\)[^,")]*, client: .*\)[^,")]*, client: ',
     ),
     Format("apache-auth", f"[auth_basic:error] {_APACHE}AH01618: user RAW not found: /RAW"),
     Format("apache-auth", f"[auth_form:error] {_APACHE}AH01808: user 'RAW' not found: /RAW"),

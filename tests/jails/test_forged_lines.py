@@ -6,7 +6,9 @@ from urllib.parse import quote
 
 import pytest
 
+from ips.config import builtin_jail
 from tests.end_to_end.daemon import Daemon
+from tests.engine.scanning import run_scan
 from tests.jails.blame import blamed
 from tests.lab import wait_until
 from tests.lab.services import Nginx
@@ -86,7 +88,8 @@ def test_daemon_bans_the_guesser_and_counts_forged_lines_as_lost(server, client)
 def test_entry_across_two_reads_blames_nobody(jail):
     chance = random.Random(1)
     entries = [entry_for(forging_path(chance.randrange(12))) for _ in range(2000)]
-    assert blamed(jail, entries) == []
+    scan, events = run_scan([builtin_jail(jail)], entries)
+    assert (events, scan.totals().forged) == ([], 4 * len(entries))
 
 
 def test_ordinary_entries_of_every_length_all_count():

@@ -37,6 +37,9 @@ static const struct row {
     {"<22>" CLASSIC " dovecot: imap-login: x", CLASSIC, "dovecot", "", "imap-login: x", 1},
     {"<6>" RFC3339 " larch sshd[9]: a\nb", RFC3339, "sshd", "9", "a\nb", 1},
 
+    /* `docker logs -t` and `kubectl logs --timestamps` */
+    {RFC3339 " 2026/12/14 12:00:04 [error] x", RFC3339, "", "", "[error] x", 1},
+
     /* RFC 5424 */
     {"<38>1 " RFC3339 " rowan sshd 10 - - text", RFC3339, "sshd", "10", "text", 1},
     {"<38>1 " RFC3339 " rowan sshd 10 - -  text", RFC3339, "sshd", "10", "text", 1},

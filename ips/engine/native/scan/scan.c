@@ -40,7 +40,7 @@ struct reading {
 struct chunk {
     struct ips_batch batch;
     uint64_t number;
-    size_t bytes, lines, oversized;
+    size_t bytes, lines, oversized, forged;
 };
 
 struct ips_scan *ips_scan_new(const struct ips_scan_plan *plan)
@@ -86,6 +86,7 @@ static bool read_chunk(struct reading *reading, struct chunk *chunk)
         }
     reading->ended = added == 0;
     chunk->oversized = ips_lines_end(reading->splitter, &chunk->batch, added, reading->ended);
+    chunk->forged = ips_lines_take_forged(reading->splitter);
     chunk->batch.shape = IPS_BATCH_OF_LINES;
     chunk->batch.timing = IPS_TIMED_BY_STAMP;
     chunk->bytes = added;
@@ -205,6 +206,7 @@ static void count_in_turn(struct reading *reading, const struct chunk *chunk, st
     scan->totals.bytes += chunk->bytes;
     scan->totals.lines += chunk->lines;
     scan->totals.oversized += chunk->oversized + hits->oversized;
+    scan->totals.forged += chunk->forged;
     scan->totals.gave_up += hits->gave_up;
     reading->lines_counted += chunk->lines;
     reading->batches_counted++;

@@ -27,7 +27,7 @@ struct ips_scan_plan {
 };
 
 struct ips_scan_totals {
-    uint64_t bytes, lines, failures, bans, oversized, gave_up, offenders, unlisted_failures;
+    uint64_t bytes, lines, failures, bans, oversized, forged, gave_up, offenders, unlisted_failures;
 };
 
 struct ips_scan;

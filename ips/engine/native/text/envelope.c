@@ -267,6 +267,8 @@ void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *en
         char first = ips_cursor_peek(&cursor, 0);
         if (ips_is_digit(first) || first == '[' || ips_cursor_peek(&cursor, 3) == ' ')
             cursor.at = after_second_stamp(cursor, &envelope->stamp);
+    } else if (envelope->stamp.length && envelope->stamp.start[10] == 'T') {
+        cursor.at = after_second_stamp(cursor, &envelope->stamp); /* `docker logs -t` */
     }
     envelope->message = ips_span_between(cursor.at, cursor.end);
     if (envelope->stamp.length == 0)
