@@ -3,6 +3,7 @@
 import itertools
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from ipaddress import IPv4Address
 
@@ -51,7 +52,22 @@ def ring_totals(lab):
     return entered + lost, sum(lane.read for lane in ring.lanes), lost
 
 
-class Load:
+class Background:
+    """Runs `_run` while entered, and raises on leaving what that raised."""
+
+    def __enter__(self):
+        self._stop = threading.Event()
+        thread = ThreadPoolExecutor(1)
+        self._outcome = thread.submit(self._run)
+        thread.shutdown(wait=False)
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._outcome.result()
+
+
+class Load(Background):
     """While entered, each round gives the ring and the log an offender and an innocent."""
 
     def __init__(self, lab, pause_s=0.002):
@@ -60,16 +76,6 @@ class Load:
         self.ring_records = self.log_lines = 0
         self._lab, self._pause_s = lab, pause_s
         self._clients = (str(IPv4Address("10.64.0.0") + number) for number in itertools.count())
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._thread.join()
 
     def _run(self):
         with fipsring.Writer(self._lab.path(RING)) as ring:

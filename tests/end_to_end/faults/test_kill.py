@@ -2,7 +2,6 @@
 
 import math
 import random
-import threading
 import time
 from collections import Counter
 from contextlib import suppress
@@ -16,24 +15,15 @@ from tests.end_to_end.faults.load import Load, jail_on_ring_and_log, log_failure
 from tests.end_to_end.faults.machine import STATE, reboot
 
 KILLS = 6
+STORMS = 2
 
 
-class Operator:
+class Operator(traffic.Background):
     """While entered, bans by hand and lifts the newest bans, and notes what was confirmed."""
 
     def __init__(self, daemon, seed):
         self.banned, self.lifted, self.tried_to_lift = set(), set(), set()
         self._daemon, self._random = daemon, random.Random(seed)
-        self._stop = threading.Event()
-        self._thread = threading.Thread(target=self._run)
-
-    def __enter__(self):
-        self._thread.start()
-        return self
-
-    def __exit__(self, *_):
-        self._stop.set()
-        self._thread.join()
 
     def _run(self):
         for address in traffic.addresses("10.1.0.0", 5000):
@@ -45,7 +35,8 @@ class Operator:
                 self._daemon.ask("ban", addresses=[address])[-1]["result"]
                 self.banned.add(address)
                 newest = sorted(self._daemon.bans(), key=lambda ban: ban["since"])[-20:]
-                self._lift(self._random.choice(newest)["address"])
+                untried = {ban["address"] for ban in newest} - self.tried_to_lift
+                self._lift(self._random.choice(sorted(untried)))
 
     def _lift(self, address):
         self.tried_to_lift.add(address)
@@ -84,12 +75,44 @@ def test_kills_at_random_moments_under_load_lose_nothing_and_repeat_nothing(
     assert banned & load.innocents == set()
     written, read, lost = traffic.ring_totals(lab)
     assert load.ring_records == written == read + lost
-    assert max(Counter(webhook.events).values()) == 1
+    unconfirmed = operator.tried_to_lift - operator.lifted  # these may rightly be banned anew
+    heard = Counter(event for event in webhook.events if event[1] not in unconfirmed)
+    assert max(heard.values()) == 1
 
     daemon.stop()
     assert {ban["address"] for ban in daemon.json("list")} == banned, "in the kernel"
     daemon.ips("detach")
     assert daemon.start().banned() == banned, "in the store"
+
+
+def test_kills_amid_a_storm_of_bans_and_expiries_leave_the_lasting_bans_enforced(
+    daemon, lab, server, client, firewall
+):
+    daemon.configure(
+        firewall=firewall, max_bans=20_000, jails={"shop": shop_jail(maxretry=1, bantime=0.02)}
+    )
+    lasting = {*traffic.addresses("172.16.0.0", 3000), client.ipv4}
+    daemon.start().ask("ban", addresses=list(lasting))
+    storm = "".join(f"{failure(each)}\n" for each in traffic.addresses("10.0.0.0", 60_000))
+    chance = random.Random(firewall)
+    for _ in range(STORMS):
+        before = daemon.status()["jails"]["shop"]["bans"]
+        with lab.path(lab.write("/run/storm", storm)).open() as lines:
+            writer = server.spawn("ips", "ring", "write", "shop", stdin=lines)
+        daemon.wait_until(lambda before=before: daemon.status()["jails"]["shop"]["bans"] > before)
+        time.sleep(chance.uniform(0, 0.05))
+        daemon.kill()
+        writer.kill()
+        enforced = [ban["address"] for ban in daemon.json("list", "--jail", "manual")]
+        assert sorted(enforced) == sorted(lasting)
+        wait_until_read(daemon.start())
+    daemon.wait_until(lambda: daemon.status()["bans"]["active"] == len(lasting))
+    assert daemon.status()["bans"]["write_errors"] == 0
+    assert not passes(client, server)
+    daemon.ips("unban", "--all")
+    daemon.kill()
+    assert daemon.json("list") == []
+    wait_until_passes(client, server)
 
 
 @pytest.mark.parametrize("stamped", [False, True])
