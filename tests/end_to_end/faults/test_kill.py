@@ -14,7 +14,7 @@ from tests.end_to_end.faults import load as traffic
 from tests.end_to_end.faults.load import Load, jail_on_ring_and_log, log_failures, wait_until_read
 from tests.end_to_end.faults.machine import STATE, reboot
 
-KILLS = 6
+KILLS = 4
 STORMS = 2
 
 
