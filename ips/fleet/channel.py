@@ -55,8 +55,9 @@ class Channel:
         self._clock = clock
         self._position: int | None = 0 if replay else None  # the last message that was handled
         self._position_ns = 0  # its time, which tells this stream from an earlier one
-        self._is_new_stream = False
+        self._is_new_stream = self._has_worked = False
         self._delivered = self._silent_beats = self._target = 0
+        self._failures = 0  # connections that have ended since one last worked both ways
         self._first_state = StreamState()
         self._wanted = asyncio.Event()
 
@@ -66,25 +67,29 @@ class Channel:
 
     async def run(self) -> None:
         servers = random.sample(self._settings.servers, len(self._settings.servers))
-        failures = 0
         for server in itertools.cycle(servers):
             broker = Broker(self._settings, self._stream)
             try:
                 fault = await self._until_fault(broker, server)
             finally:
-                failures = 0 if self.state else failures + 1
+                self._failures += 1
                 self.server = self.state = None
                 self._party.end()
                 await broker.close()
             if not isinstance(fault, _Restart):
                 self._note_trouble(f"{server}: {describe(fault)}")
-            pause = _RETRY_SECONDS[min(failures // len(servers), len(_RETRY_SECONDS) - 1)]
+            pause = _RETRY_SECONDS[min(self._failures // len(servers), len(_RETRY_SECONDS) - 1)]
             await asyncio.sleep(pause * random.uniform(0.5, 1))
 
     def _note_trouble(self, trouble: str) -> None:
         if not self.trouble:
             log.warning("fleet: cannot follow %s at %s", self._stream.name, trouble)
         self.trouble = trouble
+
+    def _note_success(self) -> None:
+        if self.trouble or not self._has_worked:
+            log.info("fleet: following %s at %s", self._stream.name, self.server)
+        self.trouble, self._failures, self._has_worked = None, 0, True
 
     async def _until_fault(self, broker: Broker, server: str) -> BaseException:
         tasks: list[asyncio.Task[None]] = []
@@ -142,8 +147,7 @@ class Channel:
 
     def _catch_up(self) -> None:
         self._party.caught_up(self._first_state)
-        self.state, self.trouble = self._first_state, None
-        log.info("fleet: following %s at %s", self._stream.name, self.server)
+        self.state = self._first_state
         self.wake()
 
     async def _handle(self, broker: Broker, message: Msg) -> None:
@@ -188,6 +192,9 @@ class Channel:
             while self.state and (payload := self._party.next_payload(broker.max_payload)):
                 await broker.publish(payload)
                 self._party.confirm()
+                self._note_success()
+            if self.state:
+                self._note_success()
 
     async def _watch(self) -> None:
         """Counts its own turns and not the time, so that a busy spell here is not a silence."""

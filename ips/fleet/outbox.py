@@ -17,6 +17,11 @@ _LEAST_PATIENCE_NS = 3 * 10**9
 _PATIENCE_PER_HOST_NS = 250_000_000
 _MOST_HOSTS = 1200
 
+# Shares of the stream's greatest age at which facts are published again.
+_OWN_AGE = 0.5
+_OTHERS_AGE, _OTHERS_SPREAD = 0.7, 0.2
+_ALONG = 0.05  # what is nearly due goes along, so that the ledger is seldom walked
+
 Group = tuple[Kind, str, str]  # kind, origin, jail: what one message has in common
 
 
@@ -64,9 +69,11 @@ class Outbox:
             self._groups[group] = queue
         return group, records
 
-    def watch(self, sequence: int) -> None:
-        """A message that holds facts has been stored there."""
+    def watch(self, sequence: int, stored_ns: int, stream: StreamState) -> None:
+        """A message with facts is in the stream, which will drop it one day."""
         self._oldest_sequence = min(self._oldest_sequence, sequence)
+        if stream.max_age_ns:
+            self._due_ns = min(self._due_ns, stored_ns + int(stream.max_age_ns * _OWN_AGE))
 
     def needs_refill(self, stream: StreamState, now_ns: int) -> bool:
         return now_ns >= self._due_ns or stream.first_sequence > self._oldest_sequence
@@ -98,10 +105,12 @@ class Outbox:
         if carrier.under_way:
             return carrier.stored_ns + _ECHO_NS
         if carrier.sequence >= max(1, stream.first_sequence):
-            self.watch(carrier.sequence)
-            share = 0.5 if own else 0.7 + 0.2 * self._turn
-            age_ns = int(stream.max_age_ns * share)
-            return carrier.stored_ns + age_ns if age_ns else FOREVER
+            self._oldest_sequence = min(self._oldest_sequence, carrier.sequence)
+            if not stream.max_age_ns:
+                return FOREVER
+            share = _OWN_AGE if own else _OTHERS_AGE + _OTHERS_SPREAD * self._turn
+            due_ns = carrier.stored_ns + int(stream.max_age_ns * share)
+            return now_ns if due_ns - now_ns <= stream.max_age_ns * _ALONG else due_ns
         if own:
             return now_ns
         if carrier.missed_ns is None:

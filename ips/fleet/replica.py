@@ -138,7 +138,7 @@ class Replica:
         if not message:
             return
         self._outbox.hear(delivery.sender)
-        self._outbox.watch(delivery.sequence)
+        self._outbox.watch(delivery.sequence, delivery.stored_ns, self._stream)
         if delivery.sender != self._name:
             self._counters.received[message.kind] += len(message.records)
         elif message.run == self._run and message.number in self._under_way:

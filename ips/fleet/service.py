@@ -66,6 +66,8 @@ class FleetService:
                 self._member.replica.want_review()  # the allowlist may have shrunk
             return
         self._leave()
+        for jail in config.jails.values():  # it may have taken a new one for another host's
+            self._bans.table.define_jail(jail.name, jail.policy)
         self._config = config
         if config.fleet:
             self._join(config)

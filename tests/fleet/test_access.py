@@ -59,7 +59,8 @@ def test_the_manuals_permissions_are_enough_and_no_more(lab, hosts):
     jails = {"shop": shop_jail(share_failures=True)}
     web = Member(hosts[0], [broker], fleet=login(lab, "change-web-1"), jails=jails)
     balancer = Member(hosts[1], [broker], fleet=login(lab, "change-lb"), jails={})
-    join(web, balancer)
+    join(web)
+    join(balancer)
     web.offend("10.0.0.2", times=1)
     web.offend("10.0.0.1")
     wait_for_origins([web, balancer], {"10.0.0.1": "web-1"})
@@ -113,6 +114,25 @@ def test_a_token_and_an_nkey_log_in_and_no_secret_goes_out_in_place_of_tls(lab, 
     Nats(hosts[-1], config=store + f"authorization {{users: [{{nkey: {public}}}]}}\n").start()
     reload(member, nkey_file=lab.write("/etc/ips/nkey", f"{SEED}\r\n"))
     member.wait_until_caught_up()
+
+
+def test_a_host_that_may_not_publish_says_so_once_and_still_takes_bans(lab, hosts):
+    config = """jetstream {store_dir: /var/lib/nats}
+        authorization {users: [
+            {user: web-1, password: a}
+            {user: lb, password: a, permissions: {publish: {deny: "ips.>"}}}
+        ]}
+    """
+    broker = Nats(hosts[-1], config=config).start()
+    password = {"password_file": lab.write("/etc/ips/password", "a")}
+    web, balancer = (Member(host, [broker], fleet=password) for host in hosts[:2])
+    join(web, balancer)
+    balancer.do("ban", "10.0.0.1")
+    balancer.wait_until(lambda: balancer.fleet()["connections"] >= 3, "it to try again")
+    web.do("ban", "10.0.0.2")
+    wait_for_origins([balancer], {"10.0.0.1": "lb", "10.0.0.2": "web-1"})
+    assert 'publish to "ips.bans.lb"' in "".join(balancer.status()["warnings"])
+    assert balancer.log().count("cannot follow") == 1
 
 
 def signed_claims(signer, subject, **claims):

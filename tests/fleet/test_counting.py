@@ -22,6 +22,7 @@ class Host:
         self.table, self.counters = BanTable(100), Counters()
         self.engine = Engine(self.table, 0)
         self.engine.configure([SHOP], {})
+        self.clock = FleetClock(stream.offset_ns, lambda: now_ns() + self.ahead_ns)
         self.counting = Counting(
             name,
             [SHOP],
@@ -29,7 +30,7 @@ class Host:
             self.table,
             tracker_bytes=2**22,
             sent_per_second=100,
-            clock=FleetClock(stream.offset_ns, lambda: now_ns() + self.ahead_ns),
+            clock=self.clock,
             counters=self.counters,
             was_lifted=lambda *_: False,
         )
@@ -116,6 +117,7 @@ def test_a_flood_is_summarised_and_what_is_shed_is_counted(stream, hosts):
     records = [(n.to_bytes(16), stream.now_ns(), 1) for n in range(MAX_RECORDS)]
     for number in range(6):
         stream.add("x", Message(Kind.FAILURES, "x", "shop", records, number=number))
-    reader.counting._clock.boot_ns = lambda frozen=now_ns(): frozen
+    frozen_ns = now_ns()
+    reader.clock.boot_ns = lambda: frozen_ns
     reader.read()
     assert reader.counters.shed["uncounted"] == 100 + 6 * MAX_RECORDS - MAX_COUNTED_PER_SECOND

@@ -96,7 +96,7 @@ def test_hosts_outlast_the_broker_and_fill_a_new_one(lab, hosts, broker):
     b.wait_until_caught_up()
     join(late)
     wait_for_origins([a, b, late], {Y: "b", Z: "a"})
-    assert a.status()["warnings"] == []
+    a.wait_until(lambda: not a.status()["warnings"], "the warning to end")
 
     # Lost again under running hosts, and by the time they look it is longer than it was.
     for member in a, b, late:

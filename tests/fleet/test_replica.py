@@ -149,9 +149,7 @@ def test_a_host_that_was_away_drops_what_was_lifted_after_the_stream_forgot(stre
 def test_a_ban_is_renewed_before_the_stream_drops_it(stream, a, b):
     a.ban(X, None)
     exchange(a, b)
-    a.replica.want_review()
-    a.replica.tick(stream.state)
-    for hours, backlogs in (11, [0, 0]), (13, [1, 0]):
+    for hours, backlogs in (11, [0, 0]), (13, [1, 0]), (22, [1, 1]):
         for peer in a, b:
             peer.pass_time(hours * HOUR)
         assert [a.replica.backlog(), b.replica.backlog()] == backlogs
