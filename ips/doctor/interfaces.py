@@ -31,11 +31,7 @@ def check_driver_modes(subject: Subject) -> Iterator[Finding]:
         yield from _foreign_programs(subject)
         return
     for name, mode in subject.status["interfaces"].items():
-        if mode != "nftables" and not attached_program_id(find_interface(name).index):
-            yield problem(
-                f"the XDP program has been taken off {name}", "Run `systemctl restart ips`."
-            )
-        elif mode == "native" or mode in (subject.settings.xdp_mode, subject.settings.firewall):
+        if mode == "native" or mode in (subject.settings.xdp_mode, subject.settings.firewall):
             yield ok(f"{name} drops in {mode} mode")
         elif mode == "generic":
             yield warning(

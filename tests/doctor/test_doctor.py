@@ -117,14 +117,6 @@ def test_foreign_xdp_program_and_the_fallback_are_explained(daemon):
     assert "drops with nftables" in Report(daemon).text("driver", "warning")
 
 
-def test_program_that_was_taken_off_is_a_problem(daemon, lab, server):
-    daemon.start()
-    [link] = lab.path("/sys/fs/bpf/ips").glob("link_*")
-    link.unlink()
-    daemon.wait_until(lambda: "xdp" not in server.ip("link show eth0"))
-    assert "taken off eth0" in Report(daemon).text("driver", "problem")
-
-
 def test_missing_privileges_are_named(daemon):
     daemon.start(wrapper=("setpriv", "--bounding-set=-bpf,-sys_admin"))
     assert "the daemon lacks CAP_BPF" in Report(daemon).text("privileges", "problem")
