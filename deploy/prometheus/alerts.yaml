@@ -77,6 +77,14 @@ groups:
           summary: "Action {{ $labels.action }} on {{ $labels.instance }} has {{ $labels.result }} events"
           description: "`ips status` shows its last error."
 
+      - alert: IpsFleetOutOfStep
+        expr: ips_fleet_caught_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is cut off from its fleet's bans"
+          description: It goes on banning by itself. See `ips status`, and the broker.
+
       # Only a jail that used to be busy: a quiet one may go for weeks without a failure.
       - alert: IpsJailFellSilent
         expr: increase(ips_failures_total[1d]) == 0 and increase(ips_failures_total[3d] offset 1d) > 100

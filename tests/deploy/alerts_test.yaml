@@ -77,6 +77,8 @@ tests:
       - {series: 'ips_source_backlog_bytes{instance="b"}', values: 900000 0x30}
       - {series: 'ips_tracker_evictions_total{instance="a"}', values: 0+9x30}
       - {series: 'ips_tracker_evictions_total{instance="b"}', values: 0x15 9x15}
+      - {series: 'ips_fleet_caught_up{instance="a"}', values: 0x30}
+      - {series: 'ips_fleet_caught_up{instance="b"}', values: 1x22 0x8}
       - {series: 'ips_warnings{instance="a"}', values: 1x30}
       - {series: 'ips_warnings{instance="b"}', values: 0x20 1x10}
     promql_expr_test:
@@ -85,6 +87,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="IpsFallingBehind", instance="a"}', value: 1}
           - {labels: '{alertname="IpsTrackerEvicting", instance="a"}', value: 1}
+          - {labels: '{alertname="IpsFleetOutOfStep", instance="a"}', value: 1}
           - {labels: '{alertname="IpsWarnings", instance="a"}', value: 1}
 
   - name: only a busy jail falls silent

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.end_to_end.daemon import Daemon
+from tests.fleet.hosts import Nats
 from tests.needs import ROOT
 
 ALERTS = ROOT / "deploy/prometheus/alerts.yaml"
@@ -52,14 +53,15 @@ class Prometheus:
 
 def test_every_query_and_alert_finds_its_data_in_a_real_prometheus(server):
     daemon = Daemon(server)
-    daemon.configure(actions={"note": {"command": ["true"]}})
+    fleet = {"servers": [Nats(server).start().url], "name": "web-1"}
+    daemon.configure(actions={"note": {"command": ["true"]}}, fleet=fleet)
     prometheus = Prometheus(server)
     daemon.start()
 
     def wait_for(query):
         prometheus.process.wait_until(lambda: prometheus.values(query), query, 60)
 
-    wait_for("ips_build_info")
+    wait_for("ips_fleet_caught_up == 1 and on (instance) ips_warnings == 0")
     daemon.offend("198.51.100.7")
     wait_for("ips_bans_total > 0")
 

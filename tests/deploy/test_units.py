@@ -9,6 +9,7 @@ from fipsring import SYSLOG_SHIM
 from tests.deploy import sandbox
 from tests.deploy.sandbox import read_unit
 from tests.end_to_end.daemon import CONFIG, Daemon, failure, passes, shop_jail, wait_until_passes
+from tests.fleet.hosts import Nats
 from tests.lab.services import Journald, Sshd
 from tests.needs import ROOT
 
@@ -52,6 +53,7 @@ def test_daemon_does_its_whole_job_within_the_unit(daemon, lab, server, client, 
     ]
     settings = {
         "firewall": firewall,
+        "fleet": {"servers": [Nats(server).start().url], "name": "web-1"},
         "jails": {"shop": shop_jail(sources=sources, maxretry=1), "scans": {"use": "portscan"}},
         "actions": {"note": {"command": ["touch", "/var/lib/ips/{address}"]}},
         "blocklists": [lab.write("/etc/ips/drop.txt", "192.0.2.0/24\n")],
@@ -73,6 +75,7 @@ def test_daemon_does_its_whole_job_within_the_unit(daemon, lab, server, client, 
     assert not passes(client, server)
     daemon.wait_until(lab.path(f"/var/lib/ips/{client.ipv4}").exists, "the action")
     assert daemon.metric("ips_packets_dropped_total") > 0
+    daemon.wait_until(lambda: daemon.metric("ips_fleet_caught_up"), "the fleet")
     assert "packets:eth0/scans" in daemon.status()["sources"]
 
     daemon.configure(rings={"shop": {"owner": "shopd", "mode": "0640"}}, **settings)
