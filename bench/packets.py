@@ -137,11 +137,11 @@ def _row(label: str, traffic: Traffic, rates: list[Figure]) -> str:
         f"{rate.median * traffic.frame_bytes * 8 / 1e9:7.2f} {rate.median / 1e6:6.2f}"
         for rate in rates
     )
-    return f"  {label:<22}{'   '.join(cells)}"
+    return f"  {label:<25}{'   '.join(cells)}"
 
 
 def _throughput(workload: Workload, rules: Ruleset, bare: BareScan) -> Iterator[Result]:
-    yield f"  {'Gbit/s, M packets/s':<22}{'bare Hyperscan':>14}{'capture':>17}{'live':>17}"
+    yield f"  {'Gbit/s, M packets/s':<25}{'bare Hyperscan':>14}{'capture':>17}{'live':>17}"
     shares = {}
     with Lab() as lab:
         wire = Wire(lab)
