@@ -29,7 +29,7 @@ _RING = "/run/ips-web/rings/shop"
 
 
 class _Fleet:
-    """`web` bans, and `balancer` (the lab's server) only enforces. Both keep their state on the disk."""
+    """`web` bans, and `balancer`, the lab's server, only enforces. Their state is on the disk."""
 
     def __init__(self, lab: Lab) -> None:
         hosts = add_hosts(lab, "web", "server", "client", "nats-1", "nats-2", "nats-3")

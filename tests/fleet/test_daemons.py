@@ -1,5 +1,6 @@
 """Daemons around a single broker."""
 
+import re
 import shutil
 import signal
 
@@ -63,6 +64,7 @@ def test_one_host_detects_and_another_enforces_and_both_show_it(lab, hosts, brok
     assert balancer.metric("ips_fleet_received_total", kind="bans") == 5
     assert balancer.metric("ips_fleet_connected") == 1
     shown = balancer.ips("status").stdout
+    assert re.search(rf"Fleet +b, connected to {broker.url}; lag 0 messages.*; backlog 0", shown)
     assert 'refused from "a": a ban is longer than "max_bantime"' in shown
 
     balancer.configure(jails={}, ignoreip=[X])
@@ -188,6 +190,7 @@ def test_without_the_extra_only_a_fleet_is_refused(lab, hosts):
         refusal = member.ips(command, env=missing, check=False)
         assert refusal.returncode == 2
         assert "pip install 'fips-ips[fleet]'" in refusal.stderr
+    member.start("--dry-run", env=missing).stop()
     member.configure(fleet=False)
     member.start(env=missing).offend(X)
     assert member.origins() == {X: None}

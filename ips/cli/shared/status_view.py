@@ -66,6 +66,8 @@ class StatusView:
         rows.append(("Dropped", f"{dropped} {noun}, {rough_size(firewall['bytes_dropped'])}"))
         if report["dry_run"]:
             rows[0] = ("Dry run", "bans are decided and logged, and nothing is dropped")
+        if fleet := report.get("fleet"):
+            rows += _fleet(fleet)
         if shed := _by_reason(report["shed"]):
             rows.append(("Shed", shed))
         return [click.style(title, bold=True), *facts(rows)]
@@ -168,6 +170,16 @@ def _wrapped(source: str) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def _fleet(fleet: Message) -> list[tuple[str, str]]:
+    link = f"connected to {fleet['server']}" if fleet["connected"] else "not connected"
+    if fleet["connected"]:
+        link += "" if fleet["caught_up"] else ", catching up"
+        link += f"; lag {plural(fleet['lag_messages'], 'message')}, {fleet['lag_seconds']:.3f} s"
+    rows = [("Fleet", f"{fleet['name']}, {link}; backlog {fleet['backlog']:,}")]
+    labels = {"refused": "Refused", "failures_shed": "Not shared"}
+    return rows + [(label, n) for key, label in labels.items() if (n := _by_reason(fleet[key]))]
 
 
 def _by_reason(counts: dict[str, int]) -> str:
