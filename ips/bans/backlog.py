@@ -8,7 +8,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from ips.bans.model import Unban
-from ips.engine.ban_records import EARLY_ENDS, EventBatch
+from ips.engine.ban_records import EARLY_ENDS, EventBatch, EventKind
 from ips.engine.bans import NO_TIME_NS
 
 BACKLOG_EVENTS = 2**19
@@ -35,6 +35,7 @@ class Backlog:
         self._evidence_bytes = 0
         self.events = 0
         self.missed_from: int | None = None  # the table's number for the first ban to catch up on
+        self.missed = 0  # about how many those are: shed events may have been expiries
         self.evidence_shed = 0
         self.essentials_lost = 0
 
@@ -48,6 +49,7 @@ class Backlog:
     def add(self, entry: Entry) -> None:
         if isinstance(batch := entry.change, EventBatch):
             self.note_missed(batch.first_shed)
+            self.missed += 0 if batch.first_shed is None else batch.shed
             if self.events >= BACKLOG_EVENTS:
                 self._reduce(entry)
             elif self._evidence_bytes >= BACKLOG_EVIDENCE_BYTES:
@@ -80,6 +82,8 @@ class Backlog:
     def _reduce(self, entry: Entry) -> None:
         if isinstance(batch := entry.change, EventBatch) and not entry.essential:
             self.note_missed(batch.first_sequence)
+            if batch.first_sequence is not None:
+                self.missed += batch.kinds().count(EventKind.BANNED)
             self.evidence_shed += batch.evidence_lines()
             entry.change, entry.essential = batch.only(EARLY_ENDS), True
 

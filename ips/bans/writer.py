@@ -87,7 +87,8 @@ class StoreWriter:
 
     def stats(self) -> StoreStats:
         shed = self._evidence_shed + self._backlog.evidence_shed
-        return StoreStats(self._written, self._errors, self._backlog.events, shed)
+        waiting = self._backlog.events + self._backlog.missed
+        return StoreStats(self._written, self._errors, waiting, shed)
 
     def warnings(self) -> list[str]:
         warnings = [text for aside, text in self._kept_aside.copy().items() if aside.exists()]
@@ -186,6 +187,7 @@ class StoreWriter:
     def _write_missed(self, store: Store) -> None:
         with self._changed:
             first, self._backlog.missed_from = self._backlog.missed_from, None
+            missed = self._backlog.missed
         if first is None:
             return
         chunks = map(EventBatch.announcing, self._table.chunks(first_sequence=first))
@@ -196,6 +198,8 @@ class StoreWriter:
         except BaseException:
             self.catch_up(first)
             raise
+        with self._changed:
+            self._backlog.missed -= missed
 
     def _commit(self, store: Store, changes: list[EventBatch | Unban]) -> None:
         written = shed = 0

@@ -52,8 +52,9 @@ def test_full_disk_is_reported_and_the_store_catches_up_later(on_small_disk):
     harness.fail(*addresses(3000))
     assert "the disk is full" in wait_until(service.warnings)[0]
     assert len(harness.banned()) == 3001
+    wait_until(lambda: service.stats().store.backlog == 3000, "the unstored bans to be counted")
     (SMALL_DISK / "filler").unlink()
-    wait_until(lambda: not service.warnings())
+    wait_until(lambda: not service.warnings() and service.stats().store.backlog == 0)
     assert len(harness.stored()) == 3001
     assert not kept_aside(harness)
 
