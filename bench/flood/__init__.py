@@ -11,17 +11,18 @@ from bench.offenders import MAXRETRY
 from bench.programs import compile_program
 from bench.results import Figure, Result, table
 
-RATE = 100_000
+RATE = 200_000  # more than either service can answer, so that they set the pace, not the generator
 PICTURES = Path(__file__).resolve().parents[2] / "build/bench"
 # Its title and picture, the address families, and its length in seconds.
-ROUNDS = (("IPv4", "flood.png", 1, 10), ("IPv4 and IPv6", "flood-ipv6.png", 2, 15))
+ROUNDS = (("IPv4", "flood.png", 1, 12), ("IPv4 and IPv6", "flood-ipv6.png", 2, 18))
 
 _NOTES = """
 Let in: not dropped by the firewall. Served: answered, and so logged; the others overflowed the
 service's socket. Unread: records that were still not counted a second after the flood.
 Generator, service and IPS share the machine's cores, so near 100% of it those limit the result.
 The generator's time includes the server's kernel, which receives and drops each packet as it is
-sent. Each service has one thread, logs lie in memory, and journald's rate limit is off."""
+sent, and that of ips ten status requests a second. Each service has one thread, logs lie in
+memory, and journald's rate limit is off."""
 
 
 def _banned(outcome: Outcome) -> str:

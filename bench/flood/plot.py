@@ -73,6 +73,6 @@ def plot(outcomes: Sequence[Outcome], title: str, path: Path) -> None:
         dashes = "-" if outcome.setup.service is NAMED else "--"
         drops.plot(*_dropped(outcome), dashes, color=colour, linewidth=2)
         answers.plot(*_answered(outcome), dashes, color=colour, lw=2, label=outcome.setup.name)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=9)
     path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path)
