@@ -5,6 +5,7 @@ import itertools
 import logging
 import random
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Protocol
 
 from nats.aio.msg import Msg
@@ -59,7 +60,8 @@ class Channel:
         self._delivered = self._silent_beats = self._target = 0
         self._failures = 0  # connections that have ended since one last worked both ways
         self._first_state = StreamState()
-        self._wanted = asyncio.Event()
+        self._wanted, self._check_wanted = asyncio.Event(), asyncio.Event()
+        self._unchecked_bytes = 0
 
     def wake(self) -> None:
         """The party may have something to send."""
@@ -182,6 +184,9 @@ class Channel:
             sender = message.subject.removeprefix(f"{self._stream.subject}.")
             self._party.receive(Delivery(sender, message.data, sequence, stored_ns))
             self.lag_seconds = max(0, self._clock.now_ns() - stored_ns) / 1e9
+        self._unchecked_bytes += len(message.data)
+        if self._unchecked_bytes > self._stream.max_bytes // 8:  # it may be dropping old messages
+            self._check_wanted.set()
         if not self.state and sequence >= self._target:
             self._catch_up()
 
@@ -209,7 +214,11 @@ class Channel:
         """A node that is cut off from its cluster still sends heartbeats, and nothing new."""
         last, position = 0, self._position or 0
         while True:
-            await asyncio.sleep(_CHECK_SECONDS)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_CHECK_SECONDS):
+                    await self._check_wanted.wait()
+            self._check_wanted.clear()
+            self._unchecked_bytes = 0
             info = await broker.stream_info()
             if info["state"]["messages"] and last > position == self._position:
                 raise BrokerError("it has messages, and does not send them")
