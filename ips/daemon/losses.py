@@ -24,7 +24,8 @@ _ADVICE = {
     "full": "they came faster than they were read; give it more room, or add workers",
     "no_lane": 'every lane had a writer; raise the ring\'s "lanes"',
     "oversized": "they were longer than a record may be",
-    "corrupt": "they were damaged, or a visitor may have forged them",
+    "corrupt": "they were damaged",
+    "forged": "a visitor may have written them, through newlines in a request",
     "suppressed": "journald's rate limit dropped them; log into a ring instead",
     "match_limit": "a pattern backtracked too much on them",
 }

@@ -81,7 +81,7 @@ def test_daemon_bans_the_guesser_and_counts_forged_lines_as_lost(server, client)
     daemon.wait_until(lambda: daemon.metric("ips_lines_total") == 42)
     daemon.wait_until(daemon.banned)
     assert daemon.banned() == {guesser}
-    assert daemon.metric("ips_lines_lost_total", reason="corrupt") == 40
+    assert daemon.metric("ips_lines_lost_total", reason="forged") == 40
 
 
 @pytest.mark.parametrize("jail", JAILS)

@@ -109,7 +109,7 @@ static bool pull(struct ips_source *source, struct ips_batch *batch)
 
         size_t oversized = ips_file_reader_read(&file->reader, batch, finish);
         ips_source_count_loss(source, IPS_LOSS_OVERSIZED, oversized);
-        ips_source_count_loss(source, IPS_LOSS_CORRUPT, ips_lines_take_forged(file->reader.lines));
+        ips_source_count_loss(source, IPS_LOSS_FORGED, ips_lines_take_forged(file->reader.lines));
         /* Even an empty batch, in a line without end: other sources must have their turn. */
         if (batch->text_length > 0 || file->reader.progress.state == IPS_FILE_BEHIND) {
             batch->stream = file;

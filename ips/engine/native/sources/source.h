@@ -16,6 +16,7 @@ enum ips_loss {
     IPS_LOSS_CORRUPT,     /* not a record, or in a ring that was damaged */
     IPS_LOSS_SUPPRESSED,  /* journald's rate limit */
     IPS_LOSS_MATCH_LIMIT, /* a pattern backtracked past the limit */
+    IPS_LOSS_FORGED,      /* a visitor may have written it into nginx's error log */
     IPS_LOSS_REASONS,
 };
 

@@ -178,16 +178,15 @@ size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t ad
     for (int stream = 0; stream < IPS_CONTAINER_STREAMS; stream++)
         blank_abandoned(lines, stream, fresh, partial);
 
-    size_t whole = partial - text, length = end - text, cut = whole;
-    if (!final && (lines->whole_length > 0 || ends_in_fragment(text, whole)))
+    /* A write can be seen in part, but only for a moment. */
+    bool is_mid_write = added > 0 && end > partial && batch->timing == IPS_TIMED_ON_ARRIVAL;
+    size_t whole = partial - text, length = end - text;
+    size_t cut = ips_nginx_entries_screen(&lines->nginx, text, whole,
+                                          !final && (added == READ_BYTES || is_mid_write));
+    /* In an error log, a container's fragment is a visitor's work. */
+    if (!final && !lines->nginx.is_error_log &&
+        (lines->whole_length > 0 || ends_in_fragment(text, whole)))
         cut = cut_between_split_lines(lines, text, whole, length, &oversized);
-    if (cut == whole) {
-        /* A write can be seen in part, but only for a moment. */
-        bool is_mid_write = added > 0 && end > partial && batch->timing == IPS_TIMED_ON_ARRIVAL;
-
-        cut = ips_nginx_entries_screen(&lines->nginx, text, whole,
-                                       !final && (added == READ_BYTES || is_mid_write));
-    }
     if (cut > 0)
         lines->whole_dropped_bytes = 0;
     if (cut == whole && !lines->is_skipping)
