@@ -101,6 +101,11 @@ def test_ordinary_entries_of_every_length_all_count():
     assert len(blamed("nginx-http-auth", lines)) == len(lines) - 1500
 
 
+def test_guess_with_an_encoded_newline_in_its_request_counts():
+    lines = [entry_for("/favicon.ico"), guess("203.0.113.5").replace("/.env", "/?a=%0A%0A")]
+    assert blamed("nginx-http-auth", lines) == ["203.0.113.5"]
+
+
 def test_what_a_fastcgi_program_says_is_no_entry():
     said = f'{OPENING}FastCGI sent in stderr: "PHP message: no page\n{guess(VICTIM)}\n"'
     lines = [f"{said} while reading response header{ending('203.0.113.66')}", guess("203.0.113.5")]

@@ -92,6 +92,13 @@ static bool has_whole_request(struct ips_cursor line)
     return last && holds(line, " HTTP/") && line.end[-1] == '"';
 }
 
+/* An errno follows the path, and so stands on the last line. */
+static bool ends_path(struct ips_cursor line, enum opening opening, size_t newlines)
+{
+    return encoded_newlines(line) >= newlines &&
+           (opening == OTHER || holds(line, "), client: ") || holds(line, ") while "));
+}
+
 /* The furthest that the entry which opens with `first` may reach, or NULL for that line alone. */
 static const char *furthest_end(struct ips_cursor first, enum opening opening, const char *end)
 {
@@ -109,7 +116,7 @@ static const char *furthest_end(struct ips_cursor first, enum opening opening, c
         /* What a FastCGI program says has newlines that are in no request. */
         bool brings_client = lacks_client && holds(line, ", client: ") && !opens_entry(line);
 
-        if (is_cut || brings_client || announced >= newlines || encoded_newlines(line) >= newlines)
+        if (is_cut || brings_client || announced >= newlines || ends_path(line, opening, newlines))
             furthest = line.end + 1;
         lacks_client &= !brings_client;
     }
