@@ -9,13 +9,11 @@ from ipaddress import IPv4Address
 from pathlib import Path
 from typing import Any
 
-from ips.engine._native import ffi, lib
-
 from bench.results import Result, Target, in_rounds, ratio
 from ips.engine.ban_records import BAN
 from ips.engine.bans import Mode, now_ns
 from ips.engine.convert import pack_address
-from ips.engine.firewall.bpf import Map, Program, attached_program_id, checked, load_program
+from ips.engine.firewall.bpf import Map, Program, attached_program_id, load_program, possible_cpus
 from tests.firewall.banning import Banning
 from tests.firewall.packets import DROP, PASS, ethernet, ipv4, transport
 from tests.lab import Lab
@@ -38,7 +36,7 @@ class _Timer:
     def __init__(self, rotator: Path, program: Program, fragments: bool) -> None:
         self._maps: dict[str, Map] = {}
         self._rotate = load_program(rotator, "rotate", fragments, self._maps, {"contender": 0})
-        self._maps["contender"].write(0, ffi.new("int *", program.fd))
+        self._maps["contender"].nest(0, program)
 
     def on(self, first: IPv4Address, sources: int, verdict: int) -> Callable[[], float]:
         rotation = struct.pack("III", int(first), sources, 0)
@@ -69,10 +67,9 @@ def _xdp_filter(server: Any) -> Program:
     server.run("xdp-filter", "load", "eth0", "--features", "ipv4")
     server.run("xdp-filter", "ip", "--mode", "src", _BANNED)
     addresses = Map.from_pin(Path("/sys/fs/bpf/xdp-filter/filter_ipv4"))
-    entry = ffi.new("uint64_t[]", checked(lib.ips_bpf_possible_cpus()))
-    checked(lib.ips_bpf_lookup(addresses.fd, _BANNED.packed, entry))
+    entry = addresses.read_bytes(_BANNED.packed, 8 * possible_cpus())
     for number in range(_FEW):
-        checked(lib.ips_bpf_update(addresses.fd, (_BANNED + number).packed, entry))
+        addresses.write_bytes((_BANNED + number).packed, entry)
     return Program.from_id(attached_program_id(socket.if_nametoindex("eth0")))
 
 

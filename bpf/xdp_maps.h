@@ -134,12 +134,21 @@ struct ips_xdp_place {
 
 #define IPS_XDP_INLINE static inline __attribute__((always_inline))
 
+/*
+ * A term of UMAC's NH. Clients choose their addresses, and in a sum of these no difference between
+ * two addresses cancels out, except under one key in 2^32.
+ */
+IPS_XDP_INLINE uint64_t ips_xdp_keyed(uint64_t word, uint64_t key)
+{
+    return (uint64_t)(uint32_t)(word + key) * (uint32_t)((word >> 32) + (key >> 32));
+}
+
 IPS_XDP_INLINE struct ips_xdp_place ips_xdp_place(const struct ips_xdp_hash *hash, uint64_t high,
                                                   uint64_t low, uint32_t prefix)
 {
-    uint64_t mixed = (high ^ hash->keys[0]) * 0x9e3779b97f4a7c15u;
+    uint64_t mixed = ips_xdp_keyed(high, hash->keys[0]) + ips_xdp_keyed(low, hash->keys[1]);
 
-    mixed = (mixed ^ mixed >> 32 ^ low) * (hash->keys[1] | 1);
+    mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15u;
     mixed = ((mixed ^ mixed >> 32) + prefix) * 0xd6e8feb86659fd93u;
     uint64_t extent = *(const volatile uint64_t *)&hash->extent;
     uint32_t bucket = (extent >> 32) + ((mixed >> 32) * (uint32_t)extent >> 32);

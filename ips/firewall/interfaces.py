@@ -1,15 +1,22 @@
 """What the firewall needs to know of an interface."""
 
 import difflib
-import fcntl
+import os
 import socket
 import struct
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from ips.errors import ConfigError
+from ips.firewall.nftables.netlink import decode, text
 
-_SIOCGIFHWADDR = 0x8927
-_IFREQ = struct.Struct("16sH22x")
+# From <linux/rtnetlink.h> and <linux/if_link.h>
+_RTM_NEWLINK, _RTM_GETLINK, _REQUEST = 16, 18, 1
+_NAME, _LINK, _MASTER, _LINK_INFO, _LINK_NAMESPACE = 3, 5, 10, 18, 37
+_KIND, _MASTER_KIND = 1, 4
+_MESSAGE = struct.Struct("IHH8x2xHi8x")  # length, type, flags; hardware type, index
+_REPLY_BYTES = 1 << 16
+_PAIRS = ("veth", "netkit")  # whose link is a peer, and not beneath them
 
 
 @dataclass(frozen=True)
@@ -17,14 +24,23 @@ class Interface:
     name: str
     index: int
     hardware_type: int  # ARPHRD_*
+    master: int = field(default=0, compare=False)  # the index of its bridge, bond or VRF
+    master_kind: str = field(default="", compare=False)
+    parent: int = field(default=0, compare=False)  # the index of what a VLAN or macvlan is on
+
+    def lies_on(self, other: "Interface") -> bool:
+        return other.master == self.index or self.parent == other.index != self.index
+
+    def height(self, among: Collection["Interface"]) -> int:
+        """How many layers of these are beneath it."""
+        rest = [each for each in among if each != self]
+        return max((1 + each.height(rest) for each in rest if self.lies_on(each)), default=0)
 
 
 def find_interface(name: str) -> Interface:
+    """By any of its names."""
     try:
-        index = socket.if_nametoindex(name)
-        name = socket.if_indextoname(index)  # it may have been an alternative one
-        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as any_socket:
-            reply = fcntl.ioctl(any_socket, _SIOCGIFHWADDR, _IFREQ.pack(name.encode(), 0))
+        return interface_at(socket.if_nametoindex(name))
     except (OSError, ValueError):
         present = [each for _, each in socket.if_nameindex()]
         likely = difflib.get_close_matches(name, present, n=8, cutoff=0)
@@ -32,4 +48,20 @@ def find_interface(name: str) -> Interface:
             f'unknown interface "{name}" (this host has {", ".join(sorted(likely))}'
             f"{', ...' if len(present) > len(likely) else ''})"
         ) from None
-    return Interface(name, index, _IFREQ.unpack(reply)[1])
+
+
+def interface_at(index: int) -> Interface:
+    """Raises OSError if there is none."""
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as netlink:
+        netlink.send(_MESSAGE.pack(_MESSAGE.size, _RTM_GETLINK, _REQUEST, 0, index))
+        reply = netlink.recv(_REPLY_BYTES)
+    _, kind, _, hardware_type, _ = _MESSAGE.unpack_from(reply)
+    if kind != _RTM_NEWLINK:
+        raise OSError(f"no interface has the index {index}")
+    facts = dict(decode(reply[_MESSAGE.size :]))
+    kinds = dict(decode(facts.get(_LINK_INFO, b"")))
+    if _LINK_NAMESPACE in facts or text(kinds.get(_KIND, b"")) in _PAIRS:
+        facts.pop(_LINK, None)
+    master, parent = (struct.unpack("I", facts.get(key, bytes(4)))[0] for key in (_MASTER, _LINK))
+    name = os.fsdecode(facts[_NAME].rstrip(b"\0"))
+    return Interface(name, index, hardware_type, master, text(kinds.get(_MASTER_KIND, b"")), parent)

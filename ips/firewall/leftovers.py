@@ -7,13 +7,15 @@ from pathlib import Path
 from ips.engine.firewall import KernelBans
 from ips.engine.firewall.bpf import Link
 from ips.firewall.model import NoPrivileges, Unavailable
+from ips.firewall.nftables.lock import TableLock
 from ips.firewall.nftables.table import Table, explained
 from ips.firewall.xdp.pins import Pins
 
 
 class XdpLeftovers:
-    def __init__(self, pin_dir: Path) -> None:
+    def __init__(self, pin_dir: Path, bans_pin: str = "bans") -> None:
         self._pins = Pins(pin_dir)
+        self._bans_pin = bans_pin
         self.name = f"the pinned maps in {pin_dir}"
 
     def exist(self) -> bool:
@@ -27,11 +29,14 @@ class XdpLeftovers:
 
     def bans(self) -> KernelBans:
         with self._pins.explained():
-            return self._pins.open_maps().read_bans()
+            return self._pins.open_maps(self._bans_pin).read_bans()
+
+    def is_of_this_boot(self) -> bool:
+        return True
 
     def lift(self, bans: KernelBans) -> None:
         with self._pins.explained():
-            self._pins.open_maps().lift_bans(bans)
+            self._pins.open_maps(self._bans_pin).lift_bans(bans)
 
     def remove(self) -> list[str]:
         removed = []
@@ -48,6 +53,7 @@ class NftablesLeftovers:
     def __init__(self, pin_dir: Path) -> None:
         self._pin_dir = pin_dir
         self._table: Table
+        self._lock: TableLock | None = None
         self.name = "an nftables table"
 
     def exist(self) -> bool:
@@ -63,9 +69,12 @@ class NftablesLeftovers:
             return False
 
     def lock(self) -> None:
-        """Nothing to take: each transaction stands alone."""
+        with explained():
+            self._lock = TableLock(self._table.name)
 
     def close(self) -> None:
+        if self._lock:
+            self._lock.release()
         with suppress(AttributeError):
             self._table.connection.socket.close()
 
@@ -76,10 +85,13 @@ class NftablesLeftovers:
         bans.keep_live()
         return bans
 
+    def is_of_this_boot(self) -> bool:
+        with explained():
+            return self._table.is_of_this_boot()
+
     def lift(self, bans: KernelBans) -> None:
         with explained():
-            for ban in bans:
-                self._table.delete_ban(ban)
+            self._table.delete_bans(bans)
 
     def remove(self) -> list[str]:
         with explained():

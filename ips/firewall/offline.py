@@ -7,6 +7,7 @@ from pathlib import Path
 from ips.addresses import Network
 from ips.engine.firewall import KernelBan
 from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
+from ips.firewall.xdp.pins import Pins
 from ips.host.protected import covers
 from ips.jails.model import PortRange
 
@@ -37,8 +38,8 @@ def lift_bans(
     pin_dir: Path, network: Network | None, jail: str | None = None, within: bool = False
 ) -> list[KernelBan]:
     """Chooses as `list_bans` does, and returns what it lifted."""
-    lifted: list[KernelBan] = []
-    for leftovers in _present(pin_dir):
+    lifted: dict[KernelBan, None] = {}
+    for leftovers in _present(pin_dir, with_candidates=True):
         leftovers.lock()
         bans = leftovers.bans()
         if network:
@@ -46,8 +47,8 @@ def lift_bans(
         if jail is not None:
             bans.keep_jail(jail)
         leftovers.lift(bans)
-        lifted += bans
-    return lifted
+        lifted |= dict.fromkeys(bans)
+    return list(lifted)
 
 
 def detach(pin_dir: Path) -> list[str]:
@@ -59,9 +60,11 @@ def detach(pin_dir: Path) -> list[str]:
     return removed
 
 
-def _present(pin_dir: Path) -> Iterator[Leftovers]:
-    both: list[Leftovers] = [XdpLeftovers(pin_dir), NftablesLeftovers(pin_dir)]
-    for leftovers in both:
+def _present(pin_dir: Path, with_candidates: bool = False) -> Iterator[Leftovers]:
+    places: list[Leftovers] = [XdpLeftovers(pin_dir), NftablesLeftovers(pin_dir)]
+    if with_candidates:
+        places += [XdpLeftovers(pin_dir, path.name) for path in Pins(pin_dir).candidate_paths()]
+    for leftovers in places:
         with closing(leftovers):
             if leftovers.exist():
                 yield leftovers

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from contextlib import closing
 
 from ips.addresses import Network
+from ips.engine.firewall import KernelBans
 from ips.errors import IpsError
 from ips.firewall.backend import Firewall, check_room
 from ips.firewall.blocklist import Blocklist
@@ -78,6 +79,8 @@ def _take_over(
     except NoPrivileges as error:
         firewall.warnings.append(f"{leftovers.name} may still be dropping packets: {error}")
         return
+    if not leftovers.is_of_this_boot():
+        bans = KernelBans()
     check_room(bans, firewall.settings.max_bans)
     firewall.handle.set_allowlist(allowlist)
     if blocklist:

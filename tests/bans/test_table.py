@@ -2,10 +2,8 @@ import subprocess
 import sys
 
 import pytest
-from ips.engine._native import ffi
 
 from ips.addresses import parse_network
-from ips.engine import ban_records
 from ips.engine.ban_records import UNBANS, Ban, EventKind
 from ips.engine.bans import BanTable, Mode, now_ns
 from ips.errors import IpsError
@@ -30,13 +28,20 @@ def test_threads_do_not_race():
     assert run.returncode == 0, run.stderr
 
 
-def test_packed_layouts_are_the_engines():
-    values = {"jail": 1, "origin": 2, "repeats": 3, "since_ns": 4, "expires_ns": 5}
-    rest = {"time_ns": 6, "failures": 7, "evidence_offset": 8, "evidence_bytes": 9}
-    event = ffi.new("struct ips_ban_event *", {"ban": values, **rest})
-    event.evidence_lines, event.kind = 10, 11
-    assert ban_records.EVENT.unpack(ffi.buffer(event)) == (bytes(17), *range(1, 12))
-    assert ban_records.BAN.size == ffi.sizeof("struct ips_ban")
+def test_packed_bans_and_events_come_back_from_the_engine_unchanged():
+    since_ns = now_ns()
+    bans = [
+        Ban(parse_network("2001:db8::/64"), "web", since_ns, since_ns + 10**12, "there"),
+        Ban(parse_network("192.0.2.1"), "mail", since_ns + 1, None),
+    ]
+    table = BanTable(100)
+    table.put(table.pack(bans), Mode.REPLACE)
+    assert {ban for chunk in table.chunks() for ban in chunk} == set(bans)
+    table.lift(table.pack(bans[1:]), EventKind.REVOKED)
+    events = list(table.take_events())
+    assert [event.ban for event in events] == [*bans, bans[1]]
+    assert events[2].kind is EventKind.REVOKED
+    assert all(since_ns < event.time_ns < now_ns() for event in events)
 
 
 def test_covering_gives_narrowest_first_and_keeps_the_families_apart():

@@ -1,14 +1,16 @@
 """The table among others, as the nft command sees it."""
 
 import socket
+import time
 from pathlib import Path
 
 import pytest
 
+from ips.addresses import parse_network
 from ips.errors import IpsError
 from ips.firewall import offline
 from ips.firewall.blocklist import load_blocklist
-from tests.firewall.banning import PIN_DIR, clients_of, udp
+from tests.firewall.banning import PIN_DIR, Banning, clients_of, many, udp
 from tests.firewall.traffic import CLIENT4, CLIENT6, CLIENT64, one_cpu
 
 
@@ -79,6 +81,88 @@ def test_ruleset_can_be_saved_and_loaded(start, server, arrives):
     adopted = start("nftables").adopted
     assert clients_of(adopted) == ["198.18.0.0/15", CLIENT64, CLIENT4]
     assert [arrives(CLIENT4), arrives(CLIENT6, 53), arrives(CLIENT6)] == [False, False, True]
+
+
+@pytest.mark.parametrize("clearing", ["flush ruleset", "flush table inet ips", ""])
+def test_saved_copy_loaded_under_the_daemon_changes_no_ban(start, server, arrives, clearing):
+    banning = start("nftables")
+    banning.ban(CLIENT4, seconds=None)
+    saved = nft(server, "list ruleset")
+    banning.unban(CLIENT4)
+    banning.ban(CLIENT64)
+    nft(server, f"{clearing}\n{saved}")
+    assert "is back with its 1 bans" in banning.firewall.repair()
+    assert [arrives(CLIENT4), arrives(CLIENT6)] == [True, False]
+    assert banning.firewall.repair() is None
+
+
+def test_copy_saved_in_an_earlier_boot_brings_no_ban_back(
+    start, backend, server, arrives, monkeypatch
+):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("ips.firewall.nftables.table.boot_id", lambda: "1-2")
+        start("nftables").ban(CLIENT4, seconds=None)
+    nft(server, "flush ruleset\n" + nft(server, "list ruleset"))
+    assert not arrives(CLIENT4)
+    assert not start(backend).adopted
+    assert arrives(CLIENT4)
+
+
+@pytest.mark.parametrize("second", ["xdp", "auto", "nftables"])
+def test_table_serves_one_daemon_at_a_time(start, client, arrives, second):
+    start("nftables").ban(CLIENT4)
+    for intrude in (
+        lambda: Banning(second),
+        lambda: offline.detach(PIN_DIR),
+        lambda: offline.lift_bans(PIN_DIR, None),
+    ):
+        with pytest.raises(IpsError, match="a running daemon holds the nftables table `inet ips`"):
+            intrude()
+    assert not arrives(CLIENT4)
+    assert clients_of(offline.list_bans(PIN_DIR)) == [CLIENT4]
+    client.call(Banning, "nftables").firewall.detach()  # another network namespace has its own
+
+
+def test_another_user_cannot_keep_the_daemon_from_its_table(start, server, arrives):
+    code = "import signal, socket; s = socket.socket(socket.AF_UNIX); "
+    code += "s.bind('\\0fips-ips/nftables/ips'); s.listen(); print('up'); signal.pause()"
+    squatter = server.spawn("/usr/bin/python3", "-uc", code, user="nobody")
+    squatter.wait_until(lambda: "up\n" in squatter.output())
+    start("nftables").ban(CLIENT4)
+    assert not arrives(CLIENT4)
+
+
+def test_listing_misses_no_ban_while_others_expire(start):
+    banning = start("nftables", max_bans=100_000)
+    clients = many(60_000)
+    banning.ban(*clients[:25_000])
+    for step in range(35):
+        banning.ban(*clients[25_000 + step * 1000 :][:1000], seconds=0.5 + step / 10)
+    lasting = set(map(parse_network, clients[:25_000]))
+    until = time.monotonic() + 4
+    while time.monotonic() < until:
+        assert len(lasting - {ban.client for ban in offline.list_bans(PIN_DIR)}) == 0
+
+
+def test_many_bans_are_lifted_with_no_daemon(start):
+    banning = start("nftables")
+    banning.ban(*many(2500), CLIENT64, "198.18.0.0/15")
+    banning.ban(CLIENT4, jail="web")
+    banning.firewall.close()
+    assert len(offline.lift_bans(PIN_DIR, None, jail="sshd")) == 2502
+    assert clients_of(offline.list_bans(PIN_DIR)) == [CLIENT4]
+
+
+def test_port_of_a_bridge_is_refused_since_nothing_would_be_dropped(start, server):
+    banning = start("nftables")
+    server.ip("link add br0 type bridge", "link set eth0 master br0")
+    refusal = 'interface "eth0" is a port of "br0"'
+    [warning] = banning.firewall.follow_interfaces(["eth0"])
+    assert refusal in warning
+    assert banning.firewall.status().interfaces == {}
+    with pytest.raises(IpsError, match=refusal):
+        start("nftables")
+    start("nftables", interfaces=["eth0", "br0"])
 
 
 def test_new_daemon_clears_away_empty_sets(start, server):

@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from ips.engine._native import ffi
 
 from ips.engine.bans import now_ns
 from ips.engine.firewall.bpf import Link, Map, attached_program_id
@@ -175,7 +174,7 @@ def test_removed_pins_and_links_come_back(start, lab, arrives, damage):
 
 def test_unknown_format_is_refused_and_can_be_detached(start, arrives):
     start("xdp").ban(CLIENT4)
-    Map.from_pin(PIN_DIR / "format").write(0, ffi.new("uint32_t *", 99))
+    Map.from_pin(PIN_DIR / "format").write_bytes(bytes(4), struct.pack("I", 99))
     for read in lambda: start("auto"), lambda: list(offline.list_bans(PIN_DIR)):
         with pytest.raises(IpsError, match="have format 99, and this release reads 1"):
             read()
@@ -227,6 +226,38 @@ def test_three_capabilities_are_enough_and_bans_outlive_a_kill(on_server, arrive
         result = python_on(on_server, code, *with_capabilities("bpf", "perfmon", "net_admin"))
         assert (result.returncode, result.stderr) == (-9, "")
         assert not arrives(CLIENT4)
+
+
+def test_unban_works_after_starts_that_were_killed_between_two_maps(on_server, start, arrives):
+    banning = start("xdp")
+    banning.ban(CLIENT4)
+    banning.firewall.close()
+    for step in "pins.Pins.replace", "links.Links.protect":  # after the swap, and before it
+        code = "import os; from ips.firewall.xdp import links, pins\n"
+        code += f"{step} = lambda *_, **__: os.kill(os.getpid(), 9); Banning('xdp')"
+        assert python_on(on_server, code).returncode == -9
+    assert not arrives(CLIENT4)
+    assert clients_of(offline.lift_bans(PIN_DIR, None)) == [CLIENT4]
+    assert arrives(CLIENT4)
+    start("xdp")
+    assert [path.name for path in PIN_DIR.glob("bans*")] == ["bans"]
+
+
+@pytest.mark.parametrize(
+    "stacking",
+    [
+        ["link add top type bridge", "link set eth0 master top"],
+        ["link add top link eth0 type macvlan"],
+    ],
+    ids=["bridge", "macvlan"],
+)
+def test_interfaces_on_top_of_each_other_are_taken_in_any_order(start, server, stacking):
+    server.ip(*stacking)
+    for names in ["top"], ["eth0"], ["top"], ["top", "eth0"]:
+        assert sorted(start("xdp", interfaces=names).firewall.status().interfaces) == sorted(names)
+        assert [name for name in ("top", "eth0") if program_on(name)] == names
+    start("xdp", interfaces=["top", "eth0"], xdp_mode="generic").firewall.detach()
+    assert len(start("xdp", interfaces=["top", "eth0"]).firewall.status().interfaces) == 2
 
 
 def test_ban_from_a_time_namespace_ends_on_time(on_server, arrives):

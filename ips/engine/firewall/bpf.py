@@ -62,8 +62,16 @@ class Map(BpfObject):
     def write(self, index: int, value: CData) -> None:
         checked(lib.ips_bpf_update(self.fd, ffi.new("uint32_t *", index), value))
 
-    def nest(self, index: int, inner: "Map | None") -> None:
-        """In an array of maps. Returns once no packet is using the one that was there."""
+    def read_bytes(self, key: bytes, value_bytes: int) -> bytes:
+        value = ffi.new("char[]", value_bytes)
+        checked(lib.ips_bpf_lookup(self.fd, key, value))
+        return bytes(ffi.buffer(value))
+
+    def write_bytes(self, key: bytes, value: bytes) -> None:
+        checked(lib.ips_bpf_update(self.fd, key, value))
+
+    def nest(self, index: int, inner: BpfObject | None) -> None:
+        """In an array of maps or programs. Returns once no packet is using the one that was there."""
         if inner:
             self.write(index, ffi.new("int *", inner.fd))
         else:
@@ -101,6 +109,11 @@ class Link(BpfObject):
 
     def detach(self) -> None:
         checked(lib.ips_bpf_detach(self.fd))
+
+
+def possible_cpus() -> int:
+    """How many values each key of a per-CPU map has."""
+    return checked(lib.ips_bpf_possible_cpus())
 
 
 def attached_program_id(interface: int) -> int:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from ips.engine._native import ffi, lib
-from ips.engine.firewall.bpf import Map, Program, checked, load_program
+from ips.engine.firewall.bpf import Map, Program, checked, load_program, possible_cpus
 from ips.engine.firewall.handle import FirewallHandle, ListName
 from ips.engine.firewall.kernel_bans import PROTOCOL_NUMBERS, KernelBans, KernelJail
 from ips.engine.firewall.ranges import Ranges
@@ -110,7 +110,7 @@ class XdpMaps:
             self._list_bytes[name, version] = inner.fact("memlock") if inner else 0
 
     def counters(self) -> Counters:
-        cpus = ffi.new("struct ips_xdp_counters[]", checked(lib.ips_bpf_possible_cpus()))
+        cpus = ffi.new("struct ips_xdp_counters[]", possible_cpus())
         self.maps["counters"].read(0, cpus)
         names = Counters.__dataclass_fields__
         return Counters(*(sum(getattr(cpu, name) for cpu in cpus) for name in names))

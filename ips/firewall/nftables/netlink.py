@@ -28,6 +28,7 @@ Attributes = list[tuple[int, "int | str | bytes | Attributes"]]
 
 class Kind(IntEnum):
     NEW_TABLE = 0
+    GET_TABLE = 1
     DELETE_TABLE = 2
     NEW_CHAIN = 3
     GET_CHAIN = 4

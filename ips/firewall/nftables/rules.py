@@ -1,6 +1,7 @@
 """Chains, sets and rules as messages. The comments give each as `nft` would write it."""
 
 import socket
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ips.engine.firewall.kernel_bans import PROTOCOL_NUMBERS
@@ -8,7 +9,7 @@ from ips.engine.firewall.ranges import ADDRESS_BYTES
 from ips.firewall.nftables.netlink import Attributes, Kind, Message, decode, text
 from ips.jails.model import PortRange
 
-CHAIN_NAME, SET_NAME, RULE_CHAIN = 3, 2, 2
+TABLE_HANDLE, CHAIN_NAME, SET_NAME, RULE_CHAIN = 4, 3, 2, 2
 _RULE_HANDLE, _RULE_EXPRESSIONS, _RULE_USERDATA = 3, 4, 7
 _REGISTER = 1
 _META_INTERFACE_NAME, _META_FAMILY, _META_PROTOCOL = 6, 15, 16
@@ -116,10 +117,10 @@ def delete_set(name: str) -> Message:
     return Kind.DELETE_SET, [(SET_NAME, name)]
 
 
-def delete_element(name: str, key: bytes) -> list[Message]:
-    """Adds it first, for it may have timed out."""
-    element: Attributes = [(SET_NAME, name), (3, [(1, [(1, [(1, key)])])])]
-    return [(Kind.NEW_ELEMENTS, element), (Kind.DELETE_ELEMENTS, element)]
+def delete_elements(name: str, keys: Iterable[bytes]) -> list[Message]:
+    """Adds them first, for they may have timed out."""
+    elements: Attributes = [(SET_NAME, name), (3, [(1, [(1, [(1, key)])]) for key in keys])]
+    return [(Kind.NEW_ELEMENTS, elements), (Kind.DELETE_ELEMENTS, elements)]
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,10 @@ class Rule:
     @property
     def chain(self) -> str:
         return text(self.attributes[RULE_CHAIN])
+
+    @property
+    def handle(self) -> bytes:
+        return self.attributes[_RULE_HANDLE]
 
     @property
     def comment(self) -> str:
@@ -147,8 +152,7 @@ class Rule:
         return int.from_bytes(counter.get(2, b"")), int.from_bytes(counter.get(1, b""))
 
     def deletion(self) -> Message:
-        handle = self.attributes[_RULE_HANDLE]
-        return Kind.DELETE_RULE, [(RULE_CHAIN, self.chain), (_RULE_HANDLE, handle)]
+        return Kind.DELETE_RULE, [(RULE_CHAIN, self.chain), (_RULE_HANDLE, self.handle)]
 
     def _data(self, name: str) -> dict[int, bytes]:
         for _, element in decode(self.attributes.get(_RULE_EXPRESSIONS, b"")):

@@ -3,10 +3,12 @@
 import errno
 import re
 import zlib
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ips.bans.clock import boot_id
 from ips.config.model import Locations
 from ips.engine.firewall import KernelBan, KernelBans, KernelJail
 from ips.engine.firewall.handle import ListName
@@ -22,6 +24,7 @@ FORMAT = 1
 # Before reassembly (-400), connection tracking (-200) and the DNAT of published ports (-100).
 PRIORITY = -450
 
+_ELEMENTS_PER_MESSAGE = 1024  # their list has a length of 16 bits
 _BAN_SET = re.compile(r"ban([46])_(\d+)_(.+)")
 _PORTS_COMMENT = re.compile(r"(tcp|udp)/(\d+)-(\d+)")
 _STEPS = ("allowlist", "bans", "blocklist")
@@ -33,6 +36,10 @@ _ABSENT = (errno.EPROTONOSUPPORT, errno.EAFNOSUPPORT, errno.EOPNOTSUPP, errno.EI
 def table_name(pin_dir: Path) -> str:
     """Two configs that would not share pins do not share a table either."""
     return "ips" if pin_dir == Locations.pin_dir else f"ips_{zlib.crc32(bytes(pin_dir)):08x}"
+
+
+def _boot_chain() -> str:
+    return f"boot_{boot_id().replace('-', '')}"
 
 
 @contextmanager
@@ -74,6 +81,15 @@ class Table:
         """False after `nft flush ruleset`, `flush table` or `delete table`."""
         return len(self._rules("screen")) == 1 + len(_STEPS)
 
+    def is_of_this_boot(self) -> bool:
+        """If not, it comes from a saved ruleset, and its bans may have ended long ago."""
+        return _boot_chain() in self._chains()
+
+    def identity(self) -> list[bytes]:
+        """Changes when the table is flushed, even if a saved copy at once takes its place."""
+        tables = [each[rules.TABLE_HANDLE] for each in self.connection.dump(Kind.GET_TABLE)]
+        return tables + [rule.handle for rule in self._rules("screen")]
+
     def create(self) -> None:
         """An empty one, in place of any that is there."""
         self.connection.commit(
@@ -81,7 +97,8 @@ class Table:
                 *self._deletion(),
                 (Kind.NEW_TABLE, []),
                 rules.new_prerouting_chain("prerouting", PRIORITY),
-                *map(rules.new_chain, (f"format_{FORMAT}", "screen", *_STEPS, *_DROP_CHAINS)),
+                *map(rules.new_chain, (f"format_{FORMAT}", _boot_chain())),
+                *map(rules.new_chain, ("screen", *_STEPS, *_DROP_CHAINS)),
                 rules.new_rule("screen", rules.NEIGHBOUR_DISCOVERY + rules.ACCEPT),
                 *(rules.new_rule("screen", rules.jump(step)) for step in _STEPS),
                 *(rules.new_rule(chain, rules.COUNTER + rules.DROP) for chain in _DROP_CHAINS),
@@ -151,9 +168,15 @@ class Table:
             ]
         )
 
-    def delete_ban(self, ban: KernelBan) -> None:
-        name = f"ban{ban.client.version}_{ban.client.prefixlen}_{ban.jail}"
-        self.connection.commit(rules.delete_element(name, ban.client.network_address.packed))
+    def delete_bans(self, bans: Iterable[KernelBan]) -> None:
+        sets = defaultdict(list)
+        for ban in bans:
+            name = f"ban{ban.client.version}_{ban.client.prefixlen}_{ban.jail}"
+            sets[name].append(ban.client.network_address.packed)
+        for name, keys in sets.items():
+            for start in range(0, len(keys), _ELEMENTS_PER_MESSAGE):
+                some = keys[start : start + _ELEMENTS_PER_MESSAGE]
+                self.connection.commit(rules.delete_elements(name, some))
 
     def counted(self, chain: str) -> tuple[int, int]:
         """The packets and bytes that `banned` or `blocklisted` has dropped."""

@@ -95,14 +95,16 @@ class XdpFirewall(Firewall):
         self.handle = self.maps.new_handle(self.settings.max_bans)
         self.handle.adopt(found)
         self._pins.pin_missing(self.maps)
+        candidate = self._pins.pin_candidate(self.maps.maps["bans"])
         try:
             self._links.protect(interfaces, problems=None)
         except BaseException:
             if self._links.displaced_any:  # there is no way back, but the bans are the same
                 self._links.swap_all()
-                self._pins.replace("bans", self.maps.maps["bans"])
+                self._pins.settle_on(self.maps.maps["bans"])
+            candidate.unlink(missing_ok=True)
             raise
-        self._pins.replace("bans", self.maps.maps["bans"])
+        self._pins.settle_on(self.maps.maps["bans"])
 
     def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         with self._pins.explained():

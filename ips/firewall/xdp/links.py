@@ -1,6 +1,5 @@
 """Puts the program on interfaces. A link is pinned as `link_INDEX_MODE`."""
 
-import socket
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from ips.config.model import XdpMode
 from ips.engine.firewall.bpf import Link, Program, attached_program_id
 from ips.engine.firewall.xdp import Framing
 from ips.errors import IpsError
-from ips.firewall.interfaces import Interface, find_interface
+from ips.firewall.interfaces import Interface, find_interface, interface_at
 from ips.firewall.model import NoNativeMode, NoPrivileges, Unavailable
 from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins, remove_link
 
@@ -24,6 +23,10 @@ _FRAMINGS: dict[int, Framing] = {
     519: "bare_ip",
     65534: "bare_ip",
 }
+
+
+class _Covered(Unavailable):
+    """An interface on top of this one holds a program."""
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,12 @@ class Links:
         held = self._read_pins()
         chosen: dict[Interface, _Attachment] = {}
         with ExitStack() as undo:
-            # Those that are protected already come last: changing them is harder to take back.
-            for interface in sorted(dict.fromkeys(interfaces), key=lambda each: each.index in held):
+            # The kernel attaches from the bottom up only. Within a layer, those that are protected
+            # already come last: changing them is harder to take back.
+            order = {each: (each.height(interfaces), each.index in held) for each in interfaces}
+            for interface in sorted(order, key=order.__getitem__):
                 try:
-                    chosen[interface] = self._take(interface, held.get(interface.index), undo)
+                    chosen[interface] = self._take(interface, held, undo)
                 except Unavailable as error:
                     if problems is None:
                         raise
@@ -92,7 +97,7 @@ class Links:
         """After a failure, so that no interface is left reading a map that is no longer pinned."""
         for index, held in self._read_pins().items():
             with suppress(OSError, IpsError):
-                interface = find_interface(socket.if_indextoname(index))
+                interface = interface_at(index)
                 held.link.swap(self._program(_FRAMINGS[interface.hardware_type]))
 
     def _read_pins(self) -> dict[int, _Attachment]:
@@ -112,7 +117,10 @@ class Links:
     def _pin(self, attachment: _Attachment) -> None:
         self._pins.replace(attachment.pin_name, attachment.link)
 
-    def _take(self, interface: Interface, held: _Attachment | None, undo: ExitStack) -> _Attachment:
+    def _take(
+        self, interface: Interface, pinned: dict[int, _Attachment], undo: ExitStack
+    ) -> _Attachment:
+        held = pinned.get(interface.index)
         if interface.hardware_type not in _FRAMINGS:
             raise Unavailable(
                 f'interface "{interface.name}" has a link type ({interface.hardware_type}) that '
@@ -128,12 +136,28 @@ class Links:
                 raise _refusal(interface, held.mode, error) from None
             return held
         if held:  # an interface cannot be in both modes at once
-            held.link.detach()
-            self.displaced_any = True
-            undo.callback(lambda: self._pin(_attach(program, interface, (held.mode,))))
-        attachment = _attach(program, interface, self._modes)
+            self._uncover(interface, pinned, undo)
+            self._let_go(interface, held, undo)
+        try:
+            attachment = _attach(program, interface, self._modes)
+        except _Covered:
+            self._uncover(interface, pinned, undo)
+            attachment = _attach(program, interface, self._modes)
         undo.callback(attachment.link.detach)
         return attachment
+
+    def _uncover(self, lower: Interface, pinned: dict[int, _Attachment], undo: ExitStack) -> None:
+        """Leaves the interfaces on top of this one. Those still wanted have their turn later."""
+        for upper in [each for each in map(interface_at, pinned) if each.lies_on(lower)]:
+            self._uncover(upper, pinned, undo)
+            if held := pinned.pop(upper.index, None):
+                self._let_go(upper, held, undo)
+
+    def _let_go(self, interface: Interface, held: _Attachment, undo: ExitStack) -> None:
+        program = self._program(_FRAMINGS[interface.hardware_type])
+        held.link.detach()
+        self.displaced_any = True
+        undo.callback(lambda: self._pin(_attach(program, interface, (held.mode,))))
 
 
 def _attach(program: Program, interface: Interface, modes: tuple[Mode, ...]) -> _Attachment:
@@ -169,6 +193,11 @@ def _refusal(interface: Interface, mode: Mode, error: OSError) -> Unavailable:
     problem = f'cannot attach XDP to "{interface.name}" in {mode} mode: {error.strerror}'
     if isinstance(error, PermissionError):
         return NoPrivileges(f"{problem}; {NEEDS_PRIVILEGES}")
+    if isinstance(error, FileExistsError):
+        return _Covered(
+            f'cannot attach XDP to "{interface.name}", because a bridge, bond or VLAN on top of it '
+            "holds another XDP program: remove that, or use `firewall: nftables`"
+        )
     if mode == "native":
         return NoNativeMode(f"{problem}; try `xdp_mode: generic`")
     return Unavailable(f"{problem}; try `firewall: nftables`")

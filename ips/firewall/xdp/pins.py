@@ -63,14 +63,15 @@ class Pins:
             os.close(self._lock)
             self._lock = None
 
-    def open_maps(self) -> XdpMaps:
+    def open_maps(self, bans_pin: str = "bans") -> XdpMaps:
         """Those that are there."""
         with self.explained():
             names = [name for name in PINNED_MAPS if (self.folder / name).exists()]
             stamp = self.folder / "format"
             if names or stamp.exists():
                 self._check_format(read_format(Map.from_pin(stamp)) if stamp.exists() else None)
-            return XdpMaps({name: Map.from_pin(self.folder / name) for name in names})
+            paths = {name: self.folder / (bans_pin if name == "bans" else name) for name in names}
+            return XdpMaps({name: Map.from_pin(path) for name, path in paths.items()})
 
     def pin_missing(self, maps: XdpMaps) -> None:
         if not (self.folder / "format").exists():
@@ -85,17 +86,33 @@ class Pins:
         pinned.pin(staged)
         staged.rename(self.folder / name)
 
+    def pin_candidate(self, bans: Map) -> Path:
+        """Before a program that reads the map is attached, so that an unban can always reach it."""
+        path = self.folder / f"bans_{bans.fact('map_id')}"
+        bans.pin(path)
+        return path
+
+    def settle_on(self, bans: Map) -> None:
+        """Once every link reads this map."""
+        self.replace("bans", bans)
+        for path in self.candidate_paths():
+            path.unlink()
+
+    def candidate_paths(self) -> list[Path]:
+        """Maps of bans that a program may be reading, since a start was killed half-way."""
+        with self.explained():
+            return self._paths("bans_")
+
     def link_paths(self) -> list[Path]:
-        try:
-            return sorted(path for path in self.folder.iterdir() if path.name.startswith("link_"))
-        except (FileNotFoundError, NotADirectoryError):
-            return []
+        return self._paths("link_")
 
     def remove(self) -> None:
         """Works for every format. Whatever else is in the folder stays."""
         with self.explained():
             for path in self.link_paths():
                 remove_link(path)
+            for path in self.candidate_paths():
+                path.unlink()
             for name in (_STAGED, *reversed(PINNED_MAPS), "format"):
                 (self.folder / name).unlink(missing_ok=True)
         for folder in (self.folder / MONITOR_LOCK, self.folder):
@@ -111,6 +128,12 @@ class Pins:
             if isinstance(error, PermissionError):
                 raise NoPrivileges(f"{message}; {NEEDS_PRIVILEGES}") from None
             raise (Unavailable if error.errno == errno.EROFS else IpsError)(message) from None
+
+    def _paths(self, prefix: str) -> list[Path]:
+        try:
+            return sorted(path for path in self.folder.iterdir() if path.name.startswith(prefix))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
     def _mount(self, existing: Path) -> None:
         advice = f"mount one (`mount -t bpf bpf {USUAL_MOUNT}`) and put pin_dir under it"

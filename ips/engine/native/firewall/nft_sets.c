@@ -11,8 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define DUMP_PASSES 4
-#define LARGE_SET 20000
+#define DUMP_PASSES 6
 #define RANGES_TRANSACTION_BYTES (1 << 20) /* bans wait while the kernel works on one */
 
 struct reading {
@@ -67,6 +66,15 @@ static int read_ban(const struct nlattr *element, void *context)
     return ips_ban_list_append(reading->list, &ban) ? 0 : ENOMEM;
 }
 
+static size_t count_ending_after(const struct ips_ban_list *list, size_t start, int64_t time_ns)
+{
+    size_t count = 0;
+
+    for (size_t i = start; i < list->count; i++)
+        count += list->bans[i].expires_ns > time_ns;
+    return count;
+}
+
 int ips_nftables_read_bans(int socket, const char *table, const char *set, uint16_t slot,
                            uint8_t prefix, struct ips_ban_list *list)
 {
@@ -81,18 +89,20 @@ int ips_nftables_read_bans(int socket, const char *table, const char *set, uint1
 
     /*
      * The kernel resumes a dump by position, so it repeats and skips elements if the set is
-     * rehashed or swept meanwhile. A large set takes seconds, and is read again only on proof of
-     * that.
+     * rehashed or swept meanwhile. A skip leaves no trace, so the set is read until one pass gives
+     * exactly the running bans that those before it gave together.
      */
     for (int pass = 0; pass < DUMP_PASSES; pass++) {
         size_t known = list->count;
         int error = ips_nft_read_elements(socket, table, set, read_ban, &reading);
-        size_t read = list->count - known;
+        int64_t soon_ns = ips_clock_now_ns() + IPS_NS_PER_SECOND;
 
         if (error)
             return error;
+        ips_ban_list_drop_repeats(list, known);
+        size_t running = count_ending_after(list, known, soon_ns);
         ips_ban_list_drop_repeats(list, start);
-        if (list->count == known || (read > LARGE_SET && list->count - start == read))
+        if (list->count == known && running == count_ending_after(list, start, soon_ns))
             break;
     }
     return 0;
