@@ -11,6 +11,7 @@ from ips.config.sources import JOURNAL_TERM
 from ips.fail2ban.definition import parse_calls
 from ips.fail2ban.section import JailSection
 from ips.fail2ban.text import Line, Text
+from ips.sources.files.search import match_glob
 from ips.sources.specs import FileSpec, JournalSpec, SourceSpec
 
 _WHOLE_JOURNAL = tuple(
@@ -55,4 +56,8 @@ def sources_of(jail: JailSection, journalmatch: Text | None) -> tuple[SourceSpec
         return (_journal(jail, journalmatch),)
     lines = logpath.filled_lines() if (logpath := jail.get("logpath")) else []
     paths = (re.sub(r"\s+(?:head|tail)$", "", line.text.strip()) for line in lines)
-    return tuple(dict.fromkeys(FileSpec(os.path.normpath(f"/{p.lstrip('/')}")) for p in paths))
+    globs = dict.fromkeys(os.path.normpath(f"/{path.lstrip('/')}") for path in paths)
+    if str(journalmatch or "").strip() and not any(match_glob(glob).files for glob in globs):
+        advice = "to read the journal, set `backend = systemd` and import again"
+        jail.note("logpath", f"this host has no such file now; {advice}")
+    return tuple(map(FileSpec, globs))
