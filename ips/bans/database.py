@@ -177,7 +177,8 @@ class DatabaseFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # if it is no folder, opening says so
+            path.parent.mkdir(mode=0o700, parents=True)
         self._descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
     def is_in_place(self) -> bool:

@@ -57,4 +57,4 @@ def _unban(config_path: Path | None, request: Message) -> Message:
     except NoDaemon:
         from ips.daemon import offline
 
-        return offline.unban(locations, request)
+        return offline.unban(config_path, locations, request)

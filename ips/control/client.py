@@ -82,7 +82,10 @@ def _exchange(runtime_dir: Path, command: str, arguments: Message) -> Iterator[M
                     if "result" in reply:
                         return
     except (TimeoutError, BlockingIOError):
-        raise IpsError(f"the daemon did not answer within {ANSWER_TIMEOUT_S} s") from None
+        raise IpsError(
+            f"the daemon did not answer within {ANSWER_TIMEOUT_S} s. If it hangs, kill it: "
+            "bans stay in force, and `ips unban` works without it"
+        ) from None
     except ConnectionError:
         pass
     raise IpsError("the daemon hung up before it had answered; see its log")

@@ -19,6 +19,9 @@ class Connections:
         self._server: asyncio.Server | None = None
 
     async def serve(self, listener: socket.socket) -> None:
+        """In place of any earlier listener, whose clients stay."""
+        if self._server:
+            self._server.close()
         self._server = await asyncio.start_server(
             self._accept, sock=listener, limit=self._max_line_bytes
         )

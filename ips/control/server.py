@@ -40,21 +40,36 @@ class ControlServer:
         self._path = runtime_dir / SOCKET_NAME
         self._handlers: Mapping[str, Handler] = {}
         self._connections = Connections(self._exchange, MAX_CLIENTS, MAX_REQUEST_BYTES)
-        self._listener = socket.socket(socket.AF_UNIX)
         self._path.unlink(missing_ok=True)
-        with socket_address(runtime_dir) as address:
-            self._listener.bind(address)
-        self._path.chmod(0o600)  # before listen(), so nobody connects sooner
-        self._listener.listen(MAX_CLIENTS)
+        self._listener = self._listen()
 
     async def serve(self, handlers: Mapping[str, Handler]) -> None:
         self._handlers = handlers
         await self._connections.serve(self._listener)
 
+    async def return_if_removed(self, folder_mode: int) -> bool:
+        """Without its socket, nobody could lift a ban of this daemon's."""
+        if os.path.lexists(self._path):
+            return False
+        if not self._path.parent.exists():
+            self._path.parent.mkdir(parents=True)
+            self._path.parent.chmod(folder_mode)
+        self._listener = self._listen()
+        await self._connections.serve(self._listener)
+        return True
+
     def close(self) -> None:
         self._path.unlink(missing_ok=True)
         self._connections.close()
         self._listener.close()
+
+    def _listen(self) -> socket.socket:
+        with socket.socket(socket.AF_UNIX) as listener:
+            with socket_address(self._path.parent) as address:
+                listener.bind(address)
+            self._path.chmod(0o600)  # before listen(), so nobody connects sooner
+            listener.listen(MAX_CLIENTS)
+            return listener.dup()
 
     async def _exchange(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ips.addresses import Network, format_network, parse_network
@@ -11,17 +12,24 @@ from ips.control.request import Request
 from ips.daemon import lockout
 from ips.daemon.daemon import Daemon
 from ips.daemon.explanation import MAX_COUNTS, MAX_HISTORY, Findings
-from ips.daemon.unbanning import UnbanAnswer, banned_by, targets
+from ips.daemon.pin_record import pin_dir_in_use
+from ips.daemon.unbanning import UnbanAnswer, banned_by, listed_in, targets
 from ips.daemon.wire import UnixClock, with_origin
 from ips.engine.ban_records import Ban
 from ips.engine.bans import now_ns
 from ips.engine.convert import to_ns
 from ips.errors import ConfigError, IpsError
+from ips.firewall.offline import covering_bans
 from ips.host.protected import overlaps
 from ips.jails.model import Jail
 
 _EVERYONE = (parse_network("0.0.0.0/0"), parse_network("::/0"))
 _MAX_EXCEPTIONS = 10
+_FORCE_ADVICE = "`ips ban --force` overrides this"
+_PROTECTED_ADVICE = (
+    "`ips ban --force` records the ban, but a protected address gets through until "
+    "`ignoreip` or `protect` is changed"
+)
 
 
 def ban(daemon: Daemon, request: Request) -> Message:
@@ -31,7 +39,7 @@ def ban(daemon: Daemon, request: Request) -> Message:
     force, dry_run = request.flag("force"), request.flag("dry_run")
     ssh_clients = request.networks("ssh_clients")
     clients: dict[Network, None] = {}
-    refusals, notes = [], []
+    refusals, notes, advice = [], [], _FORCE_ADVICE
     for text, named in zip(request.texts("addresses"), request.networks("addresses"), strict=True):
         client = named if "/" in text else lockout.client_of(named, jail.ipv6_prefix)
         objections = lockout.objections(named, client, allowlist, ssh_clients)
@@ -39,12 +47,12 @@ def ban(daemon: Daemon, request: Request) -> Message:
             objections.append(f'it touches the ignoreip of jail "{jail.name}"')
         if objections and not force:
             refusals.append(f"not banning {format_network(named)}: {', and '.join(objections)}")
+        if lockout.protection_of(named, allowlist):
+            advice = _PROTECTED_ADVICE
         notes += lockout.exceptions(client, allowlist)[:_MAX_EXCEPTIONS]
         clients[client] = None
     if refusals:
-        raise IpsError(
-            "\n".join([*refusals, "nothing was banned; `ips ban --force` overrides this"])
-        )
+        raise IpsError("\n".join([*refusals, f"nothing was banned; {advice}"]))
     if not clients:
         raise ConfigError('"addresses" is empty')
     if not daemon.enforcement or not daemon.enforcement.firewall.status().interfaces:
@@ -69,7 +77,7 @@ def ban(daemon: Daemon, request: Request) -> Message:
 
 
 def unban(daemon: Daemon, request: Request) -> Message:
-    jail, answer = request.optional_text("jail"), UnbanAnswer()
+    jail, answer = _known_jail(daemon, request), UnbanAnswer()
     for target in targets(request):
         try:
             unbanned = daemon.bans.unban(target, jail)
@@ -91,7 +99,7 @@ def unban(daemon: Daemon, request: Request) -> Message:
 
 def listing(daemon: Daemon, request: Request) -> Iterator[list[Message]]:
     clock, host = UnixClock(), daemon.fleet.name
-    for chunk in daemon.bans.listing(request.optional_text("jail")):
+    for chunk in daemon.bans.listing(_known_jail(daemon, request)):
         yield [with_origin(clock.row(row), row.origin or host) for row in chunk.rows()]
 
 
@@ -116,6 +124,14 @@ def _jail(daemon: Daemon, name: str | None) -> Jail:
     if name not in config.jails:
         raise ConfigError(f'no jail "{name:.80}"; the config has {", ".join(config.jails)}')
     return config.jails[name]
+
+
+def _known_jail(daemon: Daemon, request: Request) -> str | None:
+    """A slip of the finger must not pass for a jail with no bans."""
+    name, known = request.optional_text("jail"), daemon.bans.table.policies()
+    if name is not None and name not in known:
+        raise ConfigError(f'no jail "{name:.80}"; the daemon has {", ".join(known)}')
+    return name
 
 
 def _standing_expiries(
@@ -143,5 +159,13 @@ def _blocklists(daemon: Daemon, network: Network) -> list[Path]:
 def _causes(daemon: Daemon, network: Network) -> list[str]:
     if lockout.protection_of(network, daemon.allowlist):
         return []
-    listed = [f"on the blocklist {path}" for path in _blocklists(daemon, network)]
-    return [*map(banned_by, daemon.bans.covering(network)), *listed]
+    causes = list(map(banned_by, daemon.bans.covering(network)))
+    causes += [
+        f"{listed_in(path)}; add it to `ignoreip`, and run `ips reload`"
+        for path in _blocklists(daemon, network)
+    ]
+    if not daemon.enforcement:
+        with suppress(IpsError):  # a daemon that only detects needs no privileges
+            if covering_bans(pin_dir_in_use(daemon.config.locations), network):
+                causes.append("in an earlier daemon's firewall: stop this one, and `ips detach`")
+    return causes

@@ -21,6 +21,7 @@ from ips.daemon.blocklists import LoadedBlocklists, load_blocklists
 from ips.daemon.enforcement import Enforcement, check_interfaces
 from ips.daemon.log import DaemonLog
 from ips.daemon.losses import RecentLosses, source_loss_warning
+from ips.daemon.pin_record import pin_dir_in_use, record_pin_dir, refuse_changed_pin_dir
 from ips.daemon.recidive import Recidive
 from ips.daemon.restart_keys import keys_needing_restart
 from ips.engine.engine import Engine
@@ -72,6 +73,7 @@ class Daemon:
 
             firewall, started = None, False
             if not self.dry_run and config.interfaces != ():
+                refuse_changed_pin_dir(config.locations)
                 self.enforcement = Enforcement(config, checked.topology, checked.blocklists)
                 firewall = self.enforcement.firewall
                 parts.callback(lambda: firewall.close() if started else firewall.abandon())
@@ -101,7 +103,9 @@ class Daemon:
                 self.fleet.start(config, self.bans, self.engine)
             started = True
             self._parts = parts.pop_all()
-        if not self.dry_run and not self.enforcement and _has_leftover_bans(config):
+        if self.enforcement:
+            record_pin_dir(config.locations)
+        elif not self.dry_run and _has_leftover_bans(config):
             self._failures["start"] = (
                 'with no "interfaces" this daemon has no firewall, but an earlier one\'s bans are '
                 "still enforced: stop it, and run `ips detach`"
@@ -216,17 +220,26 @@ class Daemon:
         config = load_config(self._config_path)
         if keys := keys_needing_restart(self._started_with, config):
             names = ", ".join(f'"{key}"' for key in keys)
-            raise IpsError(f"a change of {names} needs a restart, through which bans stay in force")
+            steps = "a restart, through which bans stay in force"
+            if "pin_dir" in keys:
+                steps = "a stop, `ips detach` and a start, at which the stored bans return"
+            raise IpsError(f"a change of {names} needs {steps}")
         checked = self._check(config, self.config.interfaces or ())
-        with (
-            self.enforcement.changing_to(config, checked.topology, checked.blocklists)
-            if self.enforcement
-            else nullcontext()
-        ):
-            self._feed_jails(config)
+        brokers = self.fleet.broker_addresses(config)
+        allowlist = protections(config, checked.topology, self._resolvers, brokers)
+        with ExitStack() as undo:
+            # First, or a new jail or blocklist would hit those who are to be spared from it.
+            undo.callback(self.bans.table.exempt, self._allowed())
+            self.bans.table.exempt([entry.network for entry in (*self.allowlist, *allowlist)])
+            with (
+                self.enforcement.changing_to(config, checked.topology, checked.blocklists)
+                if self.enforcement
+                else nullcontext()
+            ):
+                self._feed_jails(config)
+            undo.pop_all()
         self.config, self._topology = config, checked.topology
-        self._brokers = self.fleet.broker_addresses(config)
-        self.allowlist = self._protections()
+        self._brokers, self.allowlist = brokers, allowlist
         if not self.dry_run:
             self.actions.configure(config)
         self._recidive.configure(config)
@@ -255,5 +268,5 @@ class Daemon:
 
 def _has_leftover_bans(config: Config) -> bool:
     with suppress(IpsError):  # a daemon that only detects needs no privileges
-        return any(list_bans(config.locations.pin_dir))
+        return any(list_bans(pin_dir_in_use(config.locations)))
     return False

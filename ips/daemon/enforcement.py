@@ -113,7 +113,7 @@ class Enforcement:
             return config.interfaces
         # One that has lost its default route is kept, under any new name: a native attach can
         # itself take the link down, and the route with it.
-        indexes = topology.interfaces
-        self._routed_indexes &= set(indexes.values())
-        self._routed_indexes |= {indexes[name] for name in topology.default_route_interfaces}
-        return tuple(sorted(name for name in indexes if indexes[name] in self._routed_indexes))
+        routed = {topology.interfaces[name] for name in topology.default_route_interfaces}
+        names = dict(socket.if_nameindex())  # reading the topology takes long enough for a rename
+        self._routed_indexes = (self._routed_indexes | routed) & names.keys()
+        return tuple(sorted(names[index] for index in self._routed_indexes))

@@ -37,7 +37,8 @@ class FolderLock:
         except OSError as error:
             self._remove_empty_folders()
             hint = "; run this as root" if isinstance(error, PermissionError) else ""
-            raise IpsError(f"cannot use {folder}: {error.strerror}{hint}") from None
+            cause = "Not a directory" if isinstance(error, FileExistsError) else error.strerror
+            raise IpsError(f"cannot use {folder}: {cause}{hint}") from None
         with suppress(OSError):  # the pid is only for the message above, and the disk may be full
             os.ftruncate(self._descriptor, 0)
             os.write(self._descriptor, b"%d\n" % os.getpid())

@@ -38,6 +38,11 @@ def objections(
 
 def exceptions(banned: Network, allowlist: Collection[Protection]) -> list[str]:
     """Who gets through in spite of the ban."""
+    if protection := protection_of(banned, allowlist):
+        return [
+            f"{format_network(banned)} is protected ({describe(protection, banned)}), so this ban "
+            "drops nothing here, and the next reload or restart lifts it"
+        ]
     return [
         f"{format_network(entry.network)} is protected ({entry.reason}), and still gets through"
         for entry in touching(allowlist, banned)

@@ -17,7 +17,7 @@ from ips.control.request import Request
 from ips.control.server import ControlServer, Handler
 from ips.daemon import commands
 from ips.daemon.daemon import Daemon
-from ips.daemon.lock import STATE_MODE, FolderLock, owning
+from ips.daemon.lock import RUNTIME_MODE, STATE_MODE, FolderLock, owning
 from ips.daemon.log import DaemonLog
 from ips.daemon.report import build_report, narrow_to_jail, top_offenders
 from ips.daemon.systemd import Notifier
@@ -130,6 +130,10 @@ class _Loop:
         while True:
             await asyncio.sleep(TICK_SECONDS)
             await _on(self._changer, self._daemon.attempt, self._daemon.tick)
+            if self._control and not self._daemon.dry_run:
+                with suppress(OSError):  # until the next tick
+                    if await self._control.return_if_removed(RUNTIME_MODE):
+                        log.warning("something else removed the control socket, and it is back")
 
     async def _follow(self, changes: TopologyChanges) -> None:
         loop, changed = asyncio.get_running_loop(), asyncio.Event()

@@ -1,33 +1,42 @@
 """`list`, `unban` and `detach` with no daemon: bans outlive it, in the kernel and in the store."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from ips.addresses import Network
 from ips.bans import offline as store
 from ips.bans.model import NotStored, Unban
+from ips.config import load_config
 from ips.config.model import Locations
 from ips.control.protocol import Message
 from ips.control.request import Request
 from ips.daemon.lock import FolderBusy, owning
-from ips.daemon.unbanning import UnbanAnswer, banned_by, targets
+from ips.daemon.lockout import protection_of
+from ips.daemon.pin_record import forget_pin_dir, pin_dir_in_use
+from ips.daemon.unbanning import UnbanAnswer, banned_by, listed_in, targets
 from ips.daemon.wire import AnyBan, UnixClock
 from ips.engine.bans import now_ns
 from ips.errors import IpsError
 from ips.firewall import offline as kernel
+from ips.firewall.blocklist import load_blocklist
 from ips.fleet.journal import note_offline
-from ips.host.protected import covers
+from ips.host.interfaces import read_topology
+from ips.host.protected import covers, protections
+from ips.host.resolvers import read_resolvers
 from ips.jails.model import Jail
 
 _LOCK_PATIENCE_S = 1  # for another such command, or a daemon that is stopping
+_UNREACHABLE = (
+    "it does not listen in {}, so it is stopping or has another runtime_dir. "
+    "Try again once it is stopped (`systemctl stop ips`)"
+)
 
 
 def list_bans(locations: Locations, jail: str | None) -> Iterator[Message]:
     """Those that the kernel enforces."""
-    clock = UnixClock()
-    return (
-        clock.ban(ban) for ban in kernel.list_bans(locations.pin_dir) if jail in (None, ban.jail)
-    )
+    clock, bans = UnixClock(), kernel.list_bans(pin_dir_in_use(locations))
+    return (clock.ban(ban) for ban in bans if jail in (None, ban.jail))
 
 
 def has_stored_bans(locations: Locations) -> bool:
@@ -36,10 +45,11 @@ def has_stored_bans(locations: Locations) -> bool:
     return False
 
 
-def unban(locations: Locations, fields: Message) -> Message:
+def unban(config_path: Path | None, locations: Locations, fields: Message) -> Message:
     request, answer = Request(fields), UnbanAnswer()
     jail = request.optional_text("jail")
-    with owning(locations, _LOCK_PATIENCE_S):
+    with _without_daemon(locations, _UNREACHABLE.format(locations.runtime_dir)):
+        pin_dir = pin_dir_in_use(locations)
         lifted: dict[Network | None, list[AnyBan]] = {}
         for target in targets(request):
             try:
@@ -51,32 +61,60 @@ def unban(locations: Locations, fields: Message) -> Message:
                 note_offline(locations.state_dir, Unban(target, jail, now_ns()))
             except NotStored as error:
                 answer.not_stored(error)
-            bans: list[AnyBan] = [*stored, *_lift(locations, target, jail)]
+            bans: list[AnyBan] = [*stored, *_lift(pin_dir, target, jail)]
             lifted[target] = list({(ban.client, ban.jail): ban for ban in bans}.values())
         causes: dict[Network, list[str]] = {target: [] for target in lifted if target}
-        for ban in kernel.list_bans(locations.pin_dir):
+        for ban in kernel.list_bans(pin_dir):
             for target, found in causes.items():
                 if covers(ban.client, target):
                     found.append(banned_by(ban))
+    if causes and kernel.has_leftovers(pin_dir):
+        try:
+            _add_blocklists(causes, config_path)
+        except IpsError as error:
+            answer.result["notes"].append(
+                f"blocklists stay in force until `ips detach`, and could not be consulted: {error}"
+            )
     for target, bans in lifted.items():
         answer.add(target, len(bans), bans, causes[target] if target else [])
     return answer.result
 
 
 def detach(locations: Locations) -> list[str]:
+    advice = "stop it first (`systemctl stop ips`), or lift every ban with `ips unban --all`"
+    with _without_daemon(locations, advice):
+        removed = kernel.detach(pin_dir_in_use(locations))
+        forget_pin_dir(locations)
+    return removed
+
+
+@contextmanager
+def _without_daemon(locations: Locations, advice: str) -> Iterator[None]:
     try:
         with owning(locations, _LOCK_PATIENCE_S):
-            return kernel.detach(locations.pin_dir)
+            yield
     except FolderBusy as error:
-        raise IpsError(
-            f"{error}; stop it first (`systemctl stop ips`), "
-            "or let everyone through with `ips unban --all`"
-        ) from None
+        raise IpsError(f"{error}; {advice}") from None
 
 
-def _lift(locations: Locations, target: Network | None, jail: str | None) -> Iterator[AnyBan]:
+def _add_blocklists(causes: dict[Network, list[str]], config_path: Path | None) -> None:
+    """The kernel's lists have no names, so this goes by the config."""
+    config = load_config(config_path)
+    if not config.blocklists:
+        return
+    blocklist = load_blocklist([listed.path for listed in config.blocklists])
+    allowlist = protections(config, read_topology(), read_resolvers())
+    for target, found in causes.items():
+        if not protection_of(target, allowlist):
+            found += [
+                f"{listed_in(path)}; with no daemon, only `ips detach` lifts that"
+                for path in blocklist.files_listing(target)
+            ]
+
+
+def _lift(pin_dir: Path, target: Network | None, jail: str | None) -> Iterator[AnyBan]:
     for network in Unban(target, jail, 0).networks:
-        yield from kernel.lift_bans(locations.pin_dir, network, jail, within=True)
+        yield from kernel.lift_bans(pin_dir, network, jail, within=True)
     if target and target.version == 6 and target.prefixlen > Jail.ipv6_prefix:
         client = target.supernet(new_prefix=Jail.ipv6_prefix)
-        yield from kernel.lift_bans(locations.pin_dir, client, jail)
+        yield from kernel.lift_bans(pin_dir, client, jail)

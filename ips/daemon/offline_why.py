@@ -10,6 +10,7 @@ from ips.config import load_config
 from ips.config.model import Locations
 from ips.control.protocol import Message
 from ips.daemon.explanation import MAX_HISTORY, Findings
+from ips.daemon.pin_record import pin_dir_in_use
 from ips.engine.ban_records import Ban
 from ips.errors import IpsError
 from ips.firewall import offline as kernel
@@ -35,7 +36,7 @@ def why(config_path: Path | None, locations: Locations, network: Network) -> Mes
 
 
 def _add_bans(findings: Findings, locations: Locations) -> None:
-    enforced = kernel.covering_bans(locations.pin_dir, findings.network)
+    enforced = kernel.covering_bans(pin_dir_in_use(locations), findings.network)
     findings.ports = {ban.jail: ports for ban, ports in enforced}
     try:
         stored = store.history(locations.state_dir, findings.network, MAX_HISTORY)

@@ -1,6 +1,7 @@
 """An unban's request and answer, which are the same with and without a daemon."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from ips.addresses import Network, format_network
 from ips.control.protocol import Message
@@ -51,6 +52,10 @@ class UnbanAnswer:
         else:
             self.result["absent"].append(name)
             self.result["problems"] += remarks or [f"{name} is not banned"]
+
+
+def listed_in(blocklist: Path) -> str:
+    return f"on the blocklist {blocklist}"
 
 
 def banned_by(ban: AnyBan) -> str:

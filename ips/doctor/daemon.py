@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ips.control.client import NoDaemon
+from ips.daemon.pin_record import pin_dir_in_use
 from ips.doctor.finding import Finding, ok, problem
 from ips.doctor.sources import is_about_a_source
 from ips.doctor.subject import Subject
@@ -33,6 +34,6 @@ def check_daemon(subject: Subject) -> Iterator[Finding]:
 
 def _leftovers(subject: Subject) -> str:
     with suppress(IpsError):
-        if any(list_bans(subject.locations.pin_dir)):
+        if any(list_bans(pin_dir_in_use(subject.locations))):
             return "; earlier bans stay in force until they expire (`ips list`)"
     return ""

@@ -11,6 +11,7 @@ from ips.doctor.subject import Subject
 from ips.engine.firewall.bpf import Link, attached_program_id
 from ips.errors import IpsError
 from ips.firewall.interfaces import find_interface
+from ips.firewall.model import may_fall_back
 from ips.firewall.xdp.links import describe_program
 from ips.firewall.xdp.pins import Pins
 from ips.host.interfaces import Topology, read_topology
@@ -54,7 +55,7 @@ def _foreign_programs(subject: Subject) -> Iterator[Finding]:
     ours = {
         Link.from_pin(path).fact("prog_id") for path in Pins(subject.locations.pin_dir).link_paths()
     }
-    level = warning if config.firewall == config.xdp_mode == "auto" else problem
+    level = warning if may_fall_back(config.firewall, config.xdp_mode) else problem
     for name, index in _wanted(subject, read_topology()).items():
         if (program := attached_program_id(index)) and program not in ours:
             yield level(

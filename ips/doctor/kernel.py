@@ -7,7 +7,7 @@ from pathlib import Path
 from ips.doctor.finding import Finding, ok, problem, warning
 from ips.doctor.subject import Subject
 from ips.engine.firewall.bpf import is_bpffs
-from ips.firewall.model import NoPrivileges, Unavailable
+from ips.firewall.model import NoPrivileges, Unavailable, may_fall_back
 from ips.firewall.nftables.table import Table, explained
 from ips.firewall.xdp.firewall import OLDEST_KERNEL, kernel_version
 from ips.firewall.xdp.pins import USUAL_MOUNT
@@ -28,7 +28,7 @@ def check_kernel(subject: Subject) -> Iterator[Finding]:
         yield found
         return
     obstacles = [] if config.firewall == "nftables" else list(_xdp_obstacles(subject))
-    can_fall_back = config.firewall == "auto" and config.xdp_mode == "auto"
+    can_fall_back = may_fall_back(config.firewall, config.xdp_mode)
     for message, remedy in obstacles:
         if can_fall_back:
             yield warning(f"{message}, so the slower nftables stands in for XDP", remedy)
@@ -58,7 +58,8 @@ def _unmounted(subject: Subject) -> Finding | None:
         return warning(
             f"the daemon's pins are not in {pin_dir} as seen from here, so its bans may end "
             "with it",
-            f"Run it on the host's {USUAL_MOUNT}, and restart it after a change of pin_dir.",
+            f"Run it on the host's {USUAL_MOUNT}. After a change of pin_dir, stop it, run "
+            "`ips detach`, and start it.",
         )
     is_mountable = USUAL_MOUNT in pin_dir.parents and USUAL_MOUNT.is_dir()
     if is_mountable and not subject.status and not is_bpffs(USUAL_MOUNT):

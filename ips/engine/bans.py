@@ -184,11 +184,15 @@ class BanTable:
 
     def set_allowlist(self, networks: Collection[Network]) -> Lifted:
         """Lifts the bans that it covers wholly. The firewall exempts it from wider ones."""
+        self.exempt(networks)
+        return self.lift_within(networks, EventKind.ALLOWED)
+
+    def exempt(self, networks: Collection[Network]) -> None:
+        """Sets the allowlist and lifts no ban, so that it can be taken back."""
         if self._firewall:
             self._firewall.set_allowlist(networks)
         if not lib.ips_ban_table_set_allowlist(self.handle, to_c_networks(networks), len(networks)):
             raise MemoryError
-        return self.lift_within(networks, EventKind.ALLOWED)
 
     def set_memory(self, seconds: float | None) -> None:
         """Escalation forgets a client this long after its last ban ended."""

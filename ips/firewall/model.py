@@ -40,5 +40,6 @@ class NoPrivileges(Unavailable):
     pass
 
 
-class NoNativeMode(Unavailable):
-    """The config insists on it, so no slower way may stand in."""
+def may_fall_back(backend: FirewallChoice, xdp_mode: XdpMode) -> bool:
+    """To nftables. A config that insists on native mode lets no slower way stand in."""
+    return backend == "auto" and xdp_mode != "native"

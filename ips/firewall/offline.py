@@ -12,6 +12,10 @@ from ips.host.protected import covers
 from ips.jails.model import PortRange
 
 
+def has_leftovers(pin_dir: Path) -> bool:
+    return any(_present(pin_dir))
+
+
 def list_bans(
     pin_dir: Path, network: Network | None = None, within: bool = False
 ) -> Iterator[KernelBan]:

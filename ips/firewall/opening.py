@@ -10,7 +10,7 @@ from ips.firewall.backend import Firewall, check_room
 from ips.firewall.blocklist import Blocklist
 from ips.firewall.interfaces import Interface, find_interface
 from ips.firewall.leftovers import Leftovers, NftablesLeftovers, XdpLeftovers
-from ips.firewall.model import FirewallSettings, NoNativeMode, NoPrivileges, Unavailable
+from ips.firewall.model import FirewallSettings, NoPrivileges, Unavailable, may_fall_back
 from ips.firewall.nftables.firewall import NftablesFirewall
 from ips.firewall.xdp.firewall import XdpFirewall
 
@@ -43,7 +43,7 @@ def _open(settings: FirewallSettings, interfaces: list[Interface]) -> Firewall:
     try:
         firewall: Firewall = XdpFirewall(settings, interfaces)
     except Unavailable as error:
-        if settings.backend == "xdp" or isinstance(error, NoNativeMode):
+        if not may_fall_back(settings.backend, settings.xdp_mode):
             raise
         return _fall_back(settings, interfaces, error)
     if settings.backend == "auto":

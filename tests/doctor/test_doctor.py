@@ -108,7 +108,7 @@ def test_unprotected_interfaces_and_generic_mode_are_named(daemon, server):
 
 
 def test_foreign_xdp_program_and_the_fallback_are_explained(daemon):
-    daemon.configure(pin_dir="/sys/fs/bpf/other")
+    daemon.configure(pin_dir="/sys/fs/bpf/other", runtime_dir="/run/other")
     daemon.start().stop()
     assert "driver" not in Report(daemon).checks("warning")
     daemon.configure()

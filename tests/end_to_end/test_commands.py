@@ -26,12 +26,16 @@ def test_ban_refuses_what_would_lock_somebody_out(daemon, lab, server, client):
     }.items():
         (reply,) = daemon.ask("ban", addresses=["10.0.0.1", address])
         assert (reply["status"], reason in reply["error"]) == (1, True), reply
+        assert ("overrides this" in reply["error"]) == reason.startswith("wider")
     assert daemon.banned() == set()
 
     forced = daemon.ips("ban", "--force", "10.0.0.0/8", "198.51.100.3")
-    assert "198.51.100.0/28 is protected" in forced.stderr
+    assert forced.stderr.startswith("198.51.100.3 is protected (198.51.100.0/28: ignoreip")
+    assert "this ban drops nothing" in forced.stderr
     assert daemon.banned() == {"10.0.0.0/8", "198.51.100.3"}
     wait_until_passes(client, server, client.add_address("198.51.100.3"))
+    daemon.ask("reload")
+    assert daemon.banned() == {"10.0.0.0/8"}
 
 
 def test_ban_refuses_the_callers_ssh_client_also_under_sudo(daemon, lab, server):
@@ -71,6 +75,8 @@ def test_ban_and_unban_by_hand(daemon, server, client):
 
     daemon.offend("10.0.0.2")
     assert [ban["address"] for ban in daemon.json("list", "--jail", "shop")] == ["10.0.0.2"]
+    for command in "list", "unban":
+        assert daemon.ask(command, jail="shoe", all=True)[0]["status"] == 2
     assert daemon.ips("unban", "--all").stdout.endswith("Lifted 2 bans\n")
     wait_until_passes(client, server)
     daemon.offend("10.0.0.1", times=2)

@@ -27,7 +27,21 @@ def test_reload_keeps_counts_and_bans_and_frees_the_newly_ignored(daemon, server
     assert daemon.status()["jails"]["shop"]["banned"] == 2
 
 
+def test_jail_that_comes_with_an_ignoreip_never_bans_it(daemon, server):
+    daemon.start()
+    jails = {"shop": shop_jail(), "mail": shop_jail(sources=[{"ring": "mail"}])}
+    daemon.configure(jails=jails, ignoreip=["10.0.0.1"])
+    daemon.ips("ring", "create")
+    waiting = "".join(f"{failure(address)}\n" * 3 for address in ("10.0.0.1", "10.0.0.2"))
+    daemon.ips("ring", "write", "mail", input=waiting)
+    daemon.ask("reload")
+    daemon.wait_for_log("[mail] Ban 10.0.0.2")
+    assert "10.0.0.1" not in daemon.log()
+
+
 def test_bad_reload_changes_nothing(daemon, server, client):
+    server.ip("link add taken type veth peer name far")
+    server.run("xdp-filter", "load", "taken", "--features", "ipv4")
     daemon.start().offend(client.ipv4)
     freeing = {"ignoreip": [client.ipv4], "jails": {"shop": shop_jail(maxretry=1)}}
     for flaw, status, words in [
@@ -35,6 +49,7 @@ def test_bad_reload_changes_nothing(daemon, server, client):
         ({"jails": {"shop": shop_jail(failregex=["(<HOST>"])}}, 2, "ips.yaml:"),
         ({"interfaces": ["eth7"]}, 2, "eth7"),
         ({"blocklists": ["/etc/ips/none.txt"]}, 2, "none.txt"),
+        ({"interfaces": ["eth0", "taken"]}, 1, "another XDP program"),
         ({"max_bans": 10, "metrics": False}, 1, '"max_bans", "metrics" needs a restart'),
     ]:
         daemon.configure(**freeing | flaw)
@@ -42,7 +57,7 @@ def test_bad_reload_changes_nothing(daemon, server, client):
         assert (reply["status"], words in reply["error"]) == (status, True), reply
     daemon.configure("jails: [\n")
     daemon.process.send_signal(signal.SIGHUP)
-    daemon.wait_for_log("reload failed", times=6)
+    daemon.wait_for_log("reload failed", times=7)
 
     daemon.offend("10.0.0.1", times=2)
     assert daemon.banned() == {client.ipv4}

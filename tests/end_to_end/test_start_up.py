@@ -31,8 +31,9 @@ def assert_untouched(server):
         ("jails:\n a: {sources: [{ring: a}], failregex: [x]}\n", ["ips.yaml:2", "<HOST>"]),
         ("\ninterfaces: [eth0, eth7]\n", ["ips.yaml:2", '"eth7"']),
         ("blocklists: [/etc/ips/none.txt]\n", ["/etc/ips/none.txt"]),
+        ("pin_dir: /sys/fs/bpf/ips.d\n", ["pin_dir", "no dot"]),
     ],
-    ids=["unknown key", "duplicate key", "bad pattern", "no host", "interface", "blocklist"],
+    ids=["unknown key", "duplicate key", "pattern", "no host", "interface", "blocklist", "pin_dir"],
 )
 def test_bad_config_is_refused(daemon, server, config, words):
     daemon.configure(config)
@@ -62,10 +63,33 @@ def test_interface_with_another_program_is_named_and_left_alone(daemon, server, 
     daemon.start().offend(client.ipv4)
     daemon.stop()
     others = {"runtime_dir": "/run/b", "state_dir": "/var/lib/b", "pin_dir": "/sys/fs/bpf/b"}
-    daemon.configure(firewall="xdp", **others)
-    assert "eth0" in refusal(daemon, 1)
-    assert not any(server.lab.path(place).exists() for place in others.values())
+    for insisting in {"firewall": "xdp"}, {"xdp_mode": "native"}:
+        daemon.configure(**insisting, **others)
+        assert '"eth0" already holds another XDP program' in refusal(daemon, 1)
+        assert not any(server.lab.path(place).exists() for place in others.values())
+
+    daemon.configure(**others)
+    shown = daemon.start().ips("status").stdout
+    for told in daemon.log(), shown:
+        assert 'nftables (XDP is unavailable: interface "eth0" already holds another' in told
     assert not passes(client, server)
+
+
+@pytest.mark.parametrize("firewall", ["auto", "nftables"])
+def test_change_of_pin_dir_strands_no_ban(daemon, server, client, firewall):
+    daemon.configure(firewall=firewall)
+    daemon.start().offend(client.ipv4, client.ipv6)
+    daemon.configure(firewall=firewall, pin_dir="/sys/fs/bpf/new")
+    assert "`ips detach`" in daemon.ask("reload")[0]["error"]
+    daemon.stop()
+    assert "run `ips detach` first" in refusal(daemon, 1)
+    daemon.ips("unban", client.ipv4)
+    wait_until_passes(client, server)
+    daemon.ips("detach")
+    daemon.start()
+    assert not passes(client, server, client.ipv6)
+    daemon.ask("unban", addresses=[client.ipv6])
+    wait_until_passes(client, server, client.ipv6)
 
 
 def test_second_daemon_is_refused_and_the_first_goes_on(daemon, server, client):
@@ -150,10 +174,11 @@ def test_service_manager_hears_of_readiness_health_reload_and_stop(daemon, serve
 
 
 def test_daemon_with_no_interfaces_needs_no_root_and_tells_of_leftovers(daemon, server, client):
-    daemon.start().offend(client.ipv4)
+    daemon.start().offend(client.ipv4, client.ipv6)
     daemon.stop()
     daemon.configure(interfaces=[])
     assert "ips detach" in daemon.start().status()["warnings"][0]
+    assert "ips detach" in daemon.ask("unban", addresses=[client.ipv6])[0]["result"]["notes"][0]
     daemon.stop()
 
     server.run("chown", "-R", "nobody", "/run/ips", "/var/lib/ips")

@@ -60,6 +60,8 @@ class StatusView:
         )
         dropped = self._with_rate(lambda report: report["firewall"]["packets_dropped"])
         rows = [("Interfaces", attached or "none: nothing is dropped"), ("Bans", fill)]
+        if firewall["backend"]:
+            rows.insert(1, ("Firewall", f"{firewall['backend']} ({firewall['reason']})"))
         if firewall["blocklist_entries"]:
             rows.append(("Blocklists", f"{firewall['blocklist_entries']:,} addresses and networks"))
         noun = "packet" if dropped == "1" else "packets"

@@ -71,7 +71,7 @@ class Map(BpfObject):
         checked(lib.ips_bpf_update(self.fd, key, value))
 
     def nest(self, index: int, inner: BpfObject | None) -> None:
-        """In an array of maps or programs. Returns once no packet is using the one that was there."""
+        """In an array of maps or programs. Returns once no packet uses the one that was there."""
         if inner:
             self.write(index, ffi.new("int *", inner.fd))
         else:

@@ -10,7 +10,7 @@ from ips.engine.firewall.bpf import Link, Program, attached_program_id
 from ips.engine.firewall.xdp import Framing
 from ips.errors import IpsError
 from ips.firewall.interfaces import Interface, find_interface, interface_at
-from ips.firewall.model import NoNativeMode, NoPrivileges, Unavailable
+from ips.firewall.model import NoPrivileges, Unavailable
 from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins, remove_link
 
 Mode = Literal["native", "generic"]
@@ -198,6 +198,5 @@ def _refusal(interface: Interface, mode: Mode, error: OSError) -> Unavailable:
             f'cannot attach XDP to "{interface.name}", because a bridge, bond or VLAN on top of it '
             "holds another XDP program: remove that, or use `firewall: nftables`"
         )
-    if mode == "native":
-        return NoNativeMode(f"{problem}; try `xdp_mode: generic`")
-    return Unavailable(f"{problem}; try `firewall: nftables`")
+    other_way = "xdp_mode: generic" if mode == "native" else "firewall: nftables"
+    return Unavailable(f"{problem}; try `{other_way}`")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ips.engine.firewall.bpf import BpfObject, Link, Map, is_bpffs, mount_bpffs
 from ips.engine.firewall.xdp import FORMAT, PINNED_MAPS, XdpMaps, new_format_map, read_format
-from ips.errors import IpsError
+from ips.errors import ConfigError, IpsError
 from ips.firewall.model import NoPrivileges, Unavailable
 
 USUAL_MOUNT = Path("/sys/fs/bpf")
@@ -25,6 +25,8 @@ class Pins:
         self._lock: int | None = None
 
     def exist(self) -> bool:
+        if self._has_reserved_name():
+            return False
         with self.explained():
             return (self.folder / "format").exists() or bool(self.link_paths())
 
@@ -34,6 +36,8 @@ class Pins:
     def create(self) -> list[str]:
         """Makes the folder if need be. Returns warnings."""
         warnings = []
+        if self._has_reserved_name():
+            raise ConfigError(f"pin_dir {self.folder}: a BPF file system allows no dot in a name")
         with self.explained():
             missing = [path for path in (self.folder, *self.folder.parents) if not path.exists()]
             existing = missing[-1].parent if missing else self.folder
@@ -129,7 +133,15 @@ class Pins:
                 raise NoPrivileges(f"{message}; {NEEDS_PRIVILEGES}") from None
             raise (Unavailable if error.errno == errno.EROFS else IpsError)(message) from None
 
+    def _has_reserved_name(self) -> bool:
+        return any(
+            "." in path.name and os.path.isdir(path.parent) and is_bpffs(path.parent)
+            for path in (self.folder, *self.folder.parents)
+        )
+
     def _paths(self, prefix: str) -> list[Path]:
+        if self._has_reserved_name():
+            return []
         try:
             return sorted(path for path in self.folder.iterdir() if path.name.startswith(prefix))
         except (FileNotFoundError, NotADirectoryError):

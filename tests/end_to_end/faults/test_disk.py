@@ -23,6 +23,7 @@ def test_full_disk_is_reported_and_costs_no_ban_and_no_confirmed_command(
     disk = SmallDisk(lab, STATE)
     daemon.configure(jails={"shop": jail_on_ring_and_log(lab)})
     daemon.start().ask("ban", addresses=["10.0.0.9"])
+    positions = daemon.wait_until(lambda: lab.read(f"{STATE}/positions.json"))
     disk.fill()
     flood = addresses("10.2.0.0", 3000)
     log_failures(lab, client.ipv4, *flood, stamped=True)
@@ -36,6 +37,8 @@ def test_full_disk_is_reported_and_costs_no_ban_and_no_confirmed_command(
     expected = {"10.0.0.1", *flood}
 
     daemon.kill()
+    # Newer ones may have slipped into the room that the commands took from the reserve.
+    lab.write(f"{STATE}/positions.json", positions)
     daemon.start()  # on the full disk, and from the log's beginning
     daemon.wait_until(lambda: daemon.status()["jails"]["shop"]["failures"] == 9003)
     assert daemon.banned() == expected

@@ -72,6 +72,9 @@ def test_blocklist_holds_through_a_kill_and_a_start_and_goes_with_its_key(
     assert not passes(client, server)
     assert daemon.status()["firewall"]["blocklist_packets_dropped"] > 0
     daemon.kill()
+    assert (
+        f"still on the blocklist {listed}" in daemon.ips("unban", client.ipv4, check=False).stderr
+    )
     daemon.configure(firewall=firewall)
     daemon.start()
     wait_until_passes(client, server)

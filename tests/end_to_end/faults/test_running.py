@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from tests.end_to_end.daemon import passes, shop_jail, wait_until_passes
+from tests.end_to_end.daemon import SOCKET, passes, shop_jail, wait_until_passes
 from tests.end_to_end.faults.load import (
     LOG,
     Load,
@@ -102,6 +102,16 @@ def test_deleted_interface_stops_no_ban_and_its_successor_is_protected(
     assert not passes(client, server, client.add_address(banned))
     wait_until_passes(client, server)
     assert daemon.status()["warnings"] == []
+
+
+def test_unban_reaches_a_daemon_whose_runtime_folder_was_removed(daemon, lab, server, client):
+    daemon.start().offend(client.ipv4)
+    lab.run("mv", "/run/ips", "/run/gone")
+    daemon.wait_for_log("removed the control socket")
+    assert lab.path(SOCKET).stat().st_mode & 0o777 == 0o600
+    daemon.ips("unban", client.ipv4)
+    wait_until_passes(client, server)
+    daemon.stop()
 
 
 def test_hung_webhook_holds_up_no_other_action_or_reload_and_every_event_is_counted(
