@@ -101,6 +101,24 @@ def test_ordinary_entries_of_every_length_all_count():
     assert len(blamed("nginx-http-auth", lines)) == len(lines) - 1500
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "access forbidden by rule",
+        "connect() failed (111: Connection refused) while connecting to upstream",
+        'directory index of "/srv/" is forbidden',
+        'FastCGI sent in stderr: "Primary script unknown" while reading response header',
+    ],
+)
+def test_common_errors_hide_no_guess_whatever_their_length(message):
+    handshake = f"{OPENING}SSL_do_handshake() failed (SSL: a), client: {VICTIM}, server: _"
+    lines = []
+    for length in range(1000):
+        error = OPENING + message + ending(VICTIM, "/" + "a" * length)
+        lines += [entry_for("/a"), error, *[guess("203.0.113.5"), handshake] * 8]
+    assert len(blamed("nginx-http-auth", lines)) == 8000
+
+
 def test_guess_with_an_encoded_newline_in_its_request_counts():
     lines = [entry_for("/favicon.ico"), guess("203.0.113.5").replace("/.env", "/?a=%0A%0A")]
     assert blamed("nginx-http-auth", lines) == ["203.0.113.5"]

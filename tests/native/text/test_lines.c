@@ -80,7 +80,8 @@ static void check_log(struct log *log)
         memcpy(space, log->stream_text + offset, added);
         offset += added;
         final = left == 0;
-        oversized += ips_lines_end(lines, &batch, added, final);
+        oversized +=
+            ips_lines_end(lines, &batch, added, final ? IPS_READ_FINAL : IPS_READ_BETWEEN_WRITES);
         CHECK(batch.text_length <= IPS_BATCH_TEXT_BYTES);
         oversized += unwrap(unwrapper, line_count, results);
         line_count += ips_lines_count(batch.text, batch.text_length);

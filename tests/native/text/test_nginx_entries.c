@@ -62,13 +62,13 @@ int main(void)
         ips_batch_clear(&batch);
         char *space = ips_lines_begin(lines, &batch, &room);
 
-        /* A short read may end anywhere but between an entry's lines. */
         added = random_below(&seed, 4) ? 1 + random_below(&seed, 3000) : room;
         added = added < length - offset ? added : length - offset;
-        while (added && added < room && offset + added < length && text[offset + added - 1] == '\n')
-            added++;
+        bool may_split = added > 0 && added < room && text[offset + added - 1] == '\n';
+        enum ips_read_end read_end = may_split ? IPS_READ_ANYWHERE : IPS_READ_BETWEEN_WRITES;
+
         memcpy(space, text + offset, added);
-        CHECK(ips_lines_end(lines, &batch, added, added == 0) == 0);
+        CHECK(ips_lines_end(lines, &batch, added, added ? read_end : IPS_READ_FINAL) == 0);
         CHECK(occurrences("forged") == 0);
         counted += occurrences("true");
     }

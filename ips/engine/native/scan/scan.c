@@ -85,7 +85,8 @@ static bool read_chunk(struct reading *reading, struct chunk *chunk)
             return false;
         }
     reading->ended = added == 0;
-    chunk->oversized = ips_lines_end(reading->splitter, &chunk->batch, added, reading->ended);
+    chunk->oversized = ips_lines_end(reading->splitter, &chunk->batch, added,
+                                     reading->ended ? IPS_READ_FINAL : IPS_READ_ANYWHERE);
     chunk->forged = ips_lines_take_forged(reading->splitter);
     chunk->batch.shape = IPS_BATCH_OF_LINES;
     chunk->batch.timing = IPS_TIMED_BY_STAMP;
@@ -166,7 +167,8 @@ static void write_missed(FILE *stream, const struct ips_batch *batch, const stru
 
         for (; hits_left && hit->position <= position; hit++, hits_left--)
             taken |= hit->rule != IPS_NO_RULE || hit->marks & IPS_MARK_JOINED;
-        if (!taken)
+        /* A line that was skipped has been overwritten with NULs. */
+        if (!taken && !(length > 1 && line[length - 2] == '\0'))
             fwrite(line, 1, length, stream);
         offset += length;
     }

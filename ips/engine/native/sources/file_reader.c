@@ -9,6 +9,8 @@
 
 /* Files are looked at every second. After a longer gap, what has piled up did not just arrive. */
 #define STALL_NS (5 * IPS_NS_PER_SECOND)
+/* A write becomes visible a page at a time. */
+#define PAGE_BYTES 4096
 
 static size_t sample_length(uint64_t end)
 {
@@ -78,6 +80,14 @@ static void notice_stall(struct ips_file_reader *reader, int64_t now_ns)
         reader->looked_ns = now_ns;
 }
 
+static enum ips_read_end end_of_read(const struct ips_file_progress *progress, size_t added)
+{
+    if (progress->state == IPS_FILE_FINISHED)
+        return IPS_READ_FINAL;
+    bool may_be_mid_write = added > 0 && progress->position.end % PAGE_BYTES == 0;
+    return may_be_mid_write ? IPS_READ_ANYWHERE : IPS_READ_BETWEEN_WRITES;
+}
+
 size_t ips_file_reader_read(struct ips_file_reader *reader, struct ips_batch *batch, bool finish)
 {
     struct ips_file_progress *progress = &reader->progress;
@@ -112,8 +122,7 @@ size_t ips_file_reader_read(struct ips_file_reader *reader, struct ips_batch *ba
         }
     }
 
-    size_t oversized =
-        ips_lines_end(reader->lines, batch, added, progress->state == IPS_FILE_FINISHED);
+    size_t oversized = ips_lines_end(reader->lines, batch, added, end_of_read(progress, added));
     position->offset = position->end - ips_lines_pending_bytes(reader->lines);
     return oversized;
 }

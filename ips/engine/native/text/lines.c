@@ -161,8 +161,10 @@ static size_t cut_between_split_lines(struct ips_lines *lines, char *text, size_
     }
 }
 
-size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t added, bool final)
+size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t added,
+                     enum ips_read_end read_end)
 {
+    bool final = read_end == IPS_READ_FINAL;
     char *text = batch->text, *fresh = text + lines->whole_length;
     size_t oversized = 0;
     char *end = continue_line(lines, fresh, text + lines->held_length + added, &oversized);
@@ -180,9 +182,9 @@ size_t ips_lines_end(struct ips_lines *lines, struct ips_batch *batch, size_t ad
 
     /* A write can be seen in part, but only for a moment. */
     bool is_mid_write = added > 0 && end > partial && batch->timing == IPS_TIMED_ON_ARRIVAL;
+    bool more_follows = read_end == IPS_READ_ANYWHERE || added == READ_BYTES || is_mid_write;
     size_t whole = partial - text, length = end - text;
-    size_t cut = ips_nginx_entries_screen(&lines->nginx, text, whole,
-                                          !final && (added == READ_BYTES || is_mid_write));
+    size_t cut = ips_nginx_entries_screen(&lines->nginx, text, whole, !final && more_follows);
     /* In an error log, a container's fragment is a visitor's work. */
     if (!final && !lines->nginx.is_error_log &&
         (lines->whole_length > 0 || ends_in_fragment(text, whole)))

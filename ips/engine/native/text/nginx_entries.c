@@ -12,7 +12,7 @@
 
 enum opening {
     NO_ENTRY,
-    PLAIN,     /* the message holds no text of the client's */
+    PLAIN,     /* no newline of the client's can be in it */
     USER_NAME, /* which may hold newlines, but no colon */
     PATH_AND_ERRNO,
     OTHER,
@@ -31,6 +31,42 @@ static struct ips_cursor line_at(const char *start, const char *end)
 static struct ips_cursor trimmed(struct ips_cursor line)
 {
     return ips_cursor_over_line(ips_span_between(line.at, line.end));
+}
+
+static size_t encoded_newlines(struct ips_cursor line)
+{
+    size_t count = 0;
+
+    for (const char *percent; (percent = memchr(line.at, '%', ips_cursor_left(&line)));) {
+        line.at = percent + 1;
+        count += ips_cursor_take(&line, "0A") || ips_cursor_take(&line, "0a");
+    }
+    return count;
+}
+
+/* Common messages in which nothing of the client's comes before the request. */
+static bool take_own_words(struct ips_cursor *line)
+{
+    static const char *const messages[] = {
+        "FastCGI sent in stderr: \"Primary script unknown\" while ",
+        "SSL_",
+        "a client request body is buffered ",
+        "access forbidden by rule",
+        "an upstream response is buffered ",
+        "client intended to send too large ",
+        "connect() ",
+        "directory index of ", /* a folder that exists */
+        "no live upstreams ",
+        "recv() failed ",
+        "upstream prematurely closed ",
+        "upstream server temporarily disabled ",
+        "upstream timed out ",
+    };
+
+    for (size_t i = 0; i < sizeof messages / sizeof *messages; i++)
+        if (ips_cursor_take(line, messages[i]))
+            return true;
+    return false;
 }
 
 /* 2026/12/14 12:00:04 [error] 5#5: *7 */
@@ -60,24 +96,14 @@ static enum opening take_opening(struct ips_cursor *line)
         return PLAIN;
     if (ips_cursor_take(line, "open() \"") || (is_error && ips_cursor_take(line, "\"/")))
         return PATH_AND_ERRNO;
-    return OTHER;
+    /* An upstream's decoded path may follow the request, which then shows its newlines. */
+    return take_own_words(line) && encoded_newlines(*line) == 0 ? PLAIN : OTHER;
 }
 
 static bool opens_entry(struct ips_cursor line)
 {
     line = trimmed(line);
     return take_opening(&line) != NO_ENTRY;
-}
-
-static size_t encoded_newlines(struct ips_cursor line)
-{
-    size_t count = 0;
-
-    for (const char *percent; (percent = memchr(line.at, '%', ips_cursor_left(&line)));) {
-        line.at = percent + 1;
-        count += ips_cursor_take(&line, "0A") || ips_cursor_take(&line, "0a");
-    }
-    return count;
 }
 
 /* nginx keeps room for an errno, so after one the cut falls in its own words or in the request. */
@@ -92,11 +118,24 @@ static bool has_whole_request(struct ips_cursor line)
     return last && holds(line, " HTTP/") && line.end[-1] == '"';
 }
 
-/* An errno follows the path, and so stands on the last line. */
-static bool ends_path(struct ips_cursor line, enum opening opening, size_t newlines)
+/* (2: No such file or directory) */
+static bool holds_errno(struct ips_cursor line)
 {
-    return encoded_newlines(line) >= newlines &&
-           (opening == OTHER || holds(line, "), client: ") || holds(line, ") while "));
+    for (const char *bracket; (bracket = memchr(line.at, '(', ips_cursor_left(&line)));) {
+        line.at = bracket + 1;
+        if (ips_cursor_take_digits(&line) && ips_cursor_take(&line, ": "))
+            return true;
+    }
+    return false;
+}
+
+/* Whether it can be the last line of a path with so many newlines. An errno follows the path. */
+static bool ends_path(struct ips_cursor line, enum opening opening, size_t newlines, bool is_full)
+{
+    bool is_cut = is_full && (opening == OTHER || !has_whole_request(line));
+
+    return (is_cut || encoded_newlines(line) >= newlines) &&
+           (opening == OTHER || holds_errno(line));
 }
 
 /* The furthest that the entry which opens with `first` may reach, or NULL for that line alone. */
@@ -112,11 +151,11 @@ static const char *furthest_end(struct ips_cursor first, enum opening opening, c
         line = line_at(line.end + 1, end);
         if (line.end >= limit)
             break;
-        bool is_cut = line.end + 1 == limit && (opening == OTHER || !has_whole_request(line));
         /* What a FastCGI program says has newlines that are in no request. */
         bool brings_client = lacks_client && holds(line, ", client: ") && !opens_entry(line);
 
-        if (is_cut || brings_client || announced >= newlines || ends_path(line, opening, newlines))
+        if (brings_client || announced >= newlines ||
+            ends_path(line, opening, newlines, line.end + 1 == limit))
             furthest = line.end + 1;
         lacks_client &= !brings_client;
     }
