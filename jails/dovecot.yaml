@@ -5,6 +5,9 @@ program: [dovecot]
 # lines that auth_verbose adds are left out, since they report the same attempts.
 failregex:
   - '^[a-z0-9]++-login: (?:Info: )?(?!Login: |Logged in: |Error: |Warning: |Debug: )[A-Z](?>[^<]*?\(auth failed, )\d++ attempts(?>.* rip=)<HOST>(?:, | *+$)'
+  # Dovecot names only the last attempt's fault, so a bad AUTH command would hide the guesses before
+  # it. The user is then that of the last guess, and is otherwise empty.
+  - '^[a-z0-9]++-login: (?:Info: )?(?!Login: |Logged in: |Error: |Warning: |Debug: )[A-Z](?>[^<]*?\((?:tried to use unsupported auth mechanism|sent invalid base64 in response)\))(?: \(\w++\))?: user=<(?!>)(?>.* rip=)<HOST>(?:, | *+$)'
 
 usual_sources:
   - file: /var/log/dovecot-info.log

@@ -1,14 +1,15 @@
 description: Denied logins to MySQL and MariaDB
 warning: >-
-  MariaDB logs a user name unescaped, so a client that reaches its port can forge whole lines.
-  List your application servers in ignoreip.
+  MySQL logs denied logins only with log_error_verbosity = 3. MariaDB logs a user name unescaped, so
+  a client that reaches its port can forge whole lines. List your application servers in ignoreip.
 program: [mysqld*, mariadbd*]
 
 # The user name comes before the address, so the last one is the peer.
 failregex:
   - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''.*''@''<HOST>'' \(using password: (?:YES|NO)\) *+$'
-  # An account whose plugin takes no password. A database's name can end a line in the same way.
-  - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''[^'']*+''@''<HOST>'' *+$'
+  # An account whose plugin takes no password, or an unknown one. A database's name can end a line
+  # in the same way.
+  - '^(?:\d++ )?\[(?:Warning|Note)\] (?:\[MY-\d++\] \[Server\] )?Access denied for user ''(?!.*'' to database '').*''@''<HOST>'' *+$'
 
 usual_sources:
   - file: /var/log/mysql/error.log

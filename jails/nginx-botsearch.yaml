@@ -4,10 +4,10 @@ program: [nginx*]
 failregex:
   # The access log starts with the address, and escapes every quote that the client sends.
   # A user name in the error log could imitate all of such a line but the stamp's colon.
-  - '^<HOST> - [^":]*+:[^"]*+"[A-Z]++ (?>[^ ?"]*?/(?i:wp-login\.php|wp-admin|wp-config\.php|xmlrpc\.php|wlwmanifest\.xml|phpmyadmin[\w.-]*+|pma|mysqladmin|adminer\.php|phpinfo\.php|phpunit|cgi-bin|roundcube|boaform|HNAP1|actuator|\.env|\.git|\.svn|\.aws|\.ssh)(?![\w-]))[^"]*+" 404 '
+  - '^<HOST> - [^":]*+:[^"]*+"[A-Z]++ ++(?>[^ ?"]*?/(?i:wp-login\.php|wp-admin|wp-config\.php|xmlrpc\.php|wlwmanifest\.xml|phpmyadmin[\w.-]*+|pma|mysqladmin|adminer\.php|phpinfo\.php|phpunit|cgi-bin|roundcube|boaform|HNAP1|actuator|\.env|\.git|\.svn|\.aws|\.ssh)(?![\w-]))[^"]*+" 404 '
   # The error log has the path before the address and the request after it, both unescaped, and
   # cuts a line at 2,048 bytes. Only an uncut line with one client after an errno is believed.
-  - '^\[error\] \d++#\d++: \*\d++ (?!.{1900})(?:open\(\) )?"(?>.*? \(2: No such file or directory\), client: )(?!.*\)[^,")]*+, client: )<HOST>, server: [^,]*+, request: "[A-Z]++ [^ ?"]*?/(?i:wp-login\.php|wp-admin|wp-config\.php|xmlrpc\.php|wlwmanifest\.xml|phpmyadmin[\w.-]*+|pma|mysqladmin|adminer\.php|phpinfo\.php|phpunit|cgi-bin|roundcube|boaform|HNAP1|actuator|\.env|\.git|\.svn|\.aws|\.ssh)(?![\w-])'
+  - '^\[error\] \d++#\d++: \*\d++ (?!.{1900})(?:open\(\) )?"(?>.*? \(2: No such file or directory\), client: )(?!.*\)[^,")]*+, client: )<HOST>, server: [^,]*+, request: "[A-Z]++ ++[^ ?"]*?/(?i:wp-login\.php|wp-admin|wp-config\.php|xmlrpc\.php|wlwmanifest\.xml|phpmyadmin[\w.-]*+|pma|mysqladmin|adminer\.php|phpinfo\.php|phpunit|cgi-bin|roundcube|boaform|HNAP1|actuator|\.env|\.git|\.svn|\.aws|\.ssh)(?![\w-])'
 
 usual_sources:
   - file: /var/log/nginx/*access.log

@@ -9,7 +9,8 @@ ports: [udp/1194, tcp/1194]
 # follows a rejected certificate, and is also all that a poor connection leaves.
 failregex:
   - '^(?:us=\d++ )?(?:(?:udp|tcp)[\w-]*+:)?\[?<HOST>\]?(?::\d++)? (?:TLS Auth Error: Auth Username/Password verification failed|VERIFY ERROR: depth=)'
-  - '^(?:us=\d++ )?(?:[^ ]++ )??TLS Error: (?:incoming packet authentication failed|cannot locate HMAC in incoming packet|tls-crypt unwrapping failed) from \[AF_INET6?\]\[?<HOST>\]?:\d++(?: \(via | *+$)'
+  # `NAME/ADDRESS` in front is a client that has logged in, and whose packet came twice.
+  - '^(?:us=\d++ )?(?:Connection Attempt |[^ /]++ )??TLS Error: (?:incoming packet authentication failed|cannot locate HMAC in incoming packet|tls-crypt unwrapping failed) from \[AF_INET6?\]\[?<HOST>\]?:\d++(?: \(via | *+$)'
 
 usual_sources:
   - file: /var/log/openvpn/openvpn.log

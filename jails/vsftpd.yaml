@@ -1,4 +1,7 @@
 description: Failed logins to vsftpd
+warning: >-
+  With xferlog_std_format=YES, as RHEL ships it, vsftpd logs no failed login. Add
+  dual_log_enable=YES there.
 program: [vsftpd]
 
 # The user name comes before the address, so the last one is the peer. Other lines end in a path,

@@ -80,6 +80,10 @@ nginx-botsearch:
     log: |
       203.0.113.1 - - [14/Dec/2026:12:00:04 +0000] "GET /wp-includes/wlwmanifest.xml HTTP/1.1" 404 9 "-" "-"
       2026/12/14 12:00:05 [error] 5#5: *7 open() "/srv/.env" failed (2: No such file or directory), client: 203.0.113.2, server: _, request: "GET /.env HTTP/1.1", host: "h", referrer: "x, client: 192.0.2.9, server: _"
+  spaces before the path:
+    failures: 203.0.113.1
+    log: |
+      203.0.113.1 - - [14/Dec/2026:12:00:04 +0000] "GET  /.env HTTP/1.1" 404 9 "-" "-"
   probes among ordinary misses:
     failures: 203.0.113.1 203.0.113.2
     log: |
@@ -120,6 +124,13 @@ dovecot:
       Dec 14 16:00:21 h dovecot: imap-login: Disconnected: Connection closed: read(size=595) failed: Connection reset by peer (auth failed, 1 attempts in 2 secs): user=<info>, method=PLAIN, rip=203.0.113.1, lip=192.0.2.1, TLS: read(size=595) failed: Connection reset by peer, session=<a>
       Dec 14 16:00:22 h dovecot: managesieve-login: Disconnected: Inactivity (auth failed, 1 attempts): method=PLAIN, rip=203.0.113.2, lip=192.0.2.1
       Dec 14 16:00:23 h dovecot: imap-login: Login aborted: Connection closed (no auth attempts in 0 secs) (no_auth_attempts): user=<>, rip=198.51.100.1, lip=192.0.2.1
+  a bad command after a guess, and with no guess before it:
+    failures: 203.0.113.1 203.0.113.2 203.0.113.3
+    log: |
+      Dec 14 16:00:21 imap-login: Info: Disconnected: Connection closed (tried to use unsupported auth mechanism): user=<info>, method=FOO, rip=203.0.113.1, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:22 imap-login: Info: Disconnected: Connection closed (sent invalid base64 in response): user=<info>, method=PLAIN, rip=203.0.113.2, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:23 pop3-login: Info: Login aborted: Logged out (tried to use unsupported auth mechanism) (invalid_mech): user=<info>, method=FOO, rip=203.0.113.3, lip=192.0.2.1
+      Dec 14 16:00:24 imap-login: Info: Disconnected: Connection closed (tried to use unsupported auth mechanism): user=<>, method=NTLM, rip=198.51.100.1, lip=192.0.2.1, session=<a>
 exim:
   no HELO, and another address as the HELO:
     failures: 203.0.113.1 203.0.113.2
@@ -140,6 +151,10 @@ mysql:
     log: |
       2026-12-14  9:00:00 7 [Warning] Access denied for user 'root'@'203.0.113.1'
       2026-12-14  9:00:01 8 [Warning] Access denied for user 'a'@'198.51.100.1' to database 'x'@'192.0.2.9'
+  an unknown user whose name holds quotes:
+    failures: 203.0.113.1
+    log: |
+      2026-12-14  9:00:00 7 [Warning] Access denied for user 'a'@'192.0.2.9' (using password: YES)'@'203.0.113.1'
   old stamps, a second stamp, and a local client:
     failures: 203.0.113.1 203.0.113.2
     log: |
@@ -172,6 +187,12 @@ openvpn:
       2026-12-14 14:00:01 203.0.113.1:4001 TLS Auth Error: Auth Username/Password verification failed for peer
       2026-12-14 14:00:02 203.0.113.1:4001 SENT CONTROL [UNDEF]: 'AUTH_FAILED' (status=1)
       2026-12-14 14:00:09 198.51.100.1:5001 Connection reset, restarting [0]
+  a wrong key in 2.6, and a packet of a connected client that came twice:
+    failures: 203.0.113.1
+    log: |
+      2026-12-14 14:00:01 Connection Attempt Authenticate/Decrypt packet error: packet HMAC authentication failed
+      2026-12-14 14:00:01 Connection Attempt TLS Error: incoming packet authentication failed from [AF_INET6]::ffff:203.0.113.1:4001
+      2026-12-14 14:00:02 laptop/198.51.100.1:5001 TLS Error: incoming packet authentication failed from [AF_INET]198.51.100.1:5001
 nextcloud:
   a guess in the main log and the audit log:
     failures: 203.0.113.1

@@ -124,6 +124,11 @@ FORMATS = [
     ),
     Format("postfix-sasl", "warning: non-SMTP command from unknown[PEER]: RAW", False),
     Format("dovecot", "imap-login: Disconnected (auth failed, 1 attempts in 2 secs): " + _DOVECOT),
+    Format(
+        "dovecot",
+        "pop3-login: Disconnected (sent invalid base64 in response): " + _DOVECOT,
+        ambiguous=": user=<>",
+    ),
     Format("dovecot", "imap-login: Login: " + _DOVECOT, False),
     Format("exim", _EXIM + ": 535 Incorrect authentication data (set_id=RAW)", escape=_HELO),
     Format("exim", _EXIM + ":9 I=[::1]:25 U=RAW: 535 Incorrect authentication data", escape=_HELO),
@@ -134,6 +139,7 @@ FORMATS = [
     Format("vsftpd", '[staff] FAIL DELETE: Client "PEER", "/RAW"', False),
     Format("vsftpd", 'FTP command: Client "PEER", "USER RAW"', False),
     Format("mysql", "7 [Warning] Access denied for user 'RAW'@'PEER' (using password: YES)"),
+    Format("mysql", "7 [Warning] Access denied for user 'RAW'@'PEER'", ambiguous="' to database '"),
     Format("mysql", "7 [Warning] Access denied for user 'a'@'PEER' to database 'RAW'", False),
     Format(
         "postgresql",
