@@ -5,6 +5,8 @@ They are made by name, so that the subjects here are all that a host needs permi
 
 import asyncio
 import json
+import logging
+import re
 import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -24,11 +26,16 @@ HEARTBEAT_SECONDS = 1
 
 _REQUEST_SECONDS = 2
 _PUBLISH_SECONDS = 5
+_NEVER_SECONDS = 3600
+_TURN_SECONDS = 0.25
 _CONSUMER_IDLE_SECONDS = 10
 _NO_SUCH_STREAM = 10059
 _NOT_A_CLUSTER = 10074
 
 Answer = dict[str, Any]
+
+# nats-py has asyncio warn of this whenever a TLS connection ends, so at every retry.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received()" not in str(record.msg))
 
 
 @dataclass(frozen=True)
@@ -54,11 +61,29 @@ def describe(error: BaseException) -> str:
         return "no answer in time"
     if isinstance(error, ConnectionRefusedError):
         return "connection refused"
-    return f"{str(error).removeprefix('nats: ') or repr(error):.300}"
+    text = f"{str(error).removeprefix('nats: ') or repr(error):.300}"
+    # nats-py puts the subject in lower case, which is not what the broker's config needs.
+    text = re.sub(r'"\$js\.(api[^"]*|fc)|"_inbox', lambda found: found[0].upper(), text)
+    if '"$JS.API.STREAM.CREATE.' in text:
+        return f"{text}; it waits for another host to create the stream"
+    return text
 
 
 def parse_time_ns(text: str) -> int:
     return round(datetime.fromisoformat(text).timestamp() * 10**6) * 1000
+
+
+async def _within(seconds: float, request: Awaitable[Msg]) -> Msg:
+    """Counts its own turns and not the time: the answer may be queued behind a burst of bans."""
+    task = asyncio.ensure_future(request)
+    try:
+        for _ in range(round(seconds / _TURN_SECONDS)):
+            await asyncio.wait([task], timeout=_TURN_SECONDS)
+            if task.done():
+                return task.result()
+        raise TimeoutError
+    finally:
+        task.cancel()
 
 
 class Broker:
@@ -69,12 +94,17 @@ class Broker:
         self._settings = settings
         self._stream = stream
         self._client = Client()
+        self._is_logging_in_over_tls = False
 
     @property
     def max_payload(self) -> int:
         return self._client.max_payload
 
     def fail(self, error: BaseException) -> None:
+        if self._is_logging_in_over_tls and isinstance(
+            error, ConnectionResetError | BrokenPipeError
+        ):
+            error = BrokerError('it hung up at once: it may want a "cert_file" that it trusts')
         if not self.fault.done():
             self.fault.set_result(error)
 
@@ -85,6 +115,8 @@ class Broker:
         async def on_close() -> None:
             self.fail(self._client.last_error or BrokerError("the connection was closed"))
 
+        options = await asyncio.to_thread(connection_options, self._settings)
+        self._is_logging_in_over_tls = "tls" in options
         await self._client.connect(
             [server],
             name=f"fips-ips {self._settings.name}",
@@ -93,8 +125,11 @@ class Broker:
             connect_timeout=_REQUEST_SECONDS,
             error_cb=on_error,
             closed_cb=on_close,
-            **await asyncio.to_thread(connection_options, self._settings),
+            **options,
         )
+        if not self._client.is_connected:  # nats-py takes the end of the stream for an answer
+            raise ConnectionResetError("the connection was closed")
+        self._is_logging_in_over_tls = False
 
     async def close(self) -> None:
         with suppress(Exception):  # a dead link takes nothing more
@@ -172,7 +207,8 @@ class Broker:
     async def _request(
         self, subject: str, payload: bytes, seconds: float = _REQUEST_SECONDS
     ) -> Answer:
-        answer: Answer = json.loads((await self._client.request(subject, payload, seconds)).data)
+        reply = await _within(seconds, self._client.request(subject, payload, _NEVER_SECONDS))
+        answer: Answer = json.loads(reply.data)
         if error := answer.get("error"):
             raise BrokerError(str(error.get("description")), error.get("err_code", 0))
         return answer

@@ -5,7 +5,6 @@ import itertools
 import logging
 import random
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Protocol
 
 from nats.aio.msg import Msg
@@ -141,6 +140,7 @@ class Channel:
             self._catch_up()
         start(self._send(broker))
         start(self._watch())
+        start(self._check_after_bursts(broker))
         await self._check_stream(broker)
 
     def _start_over(self) -> None:
@@ -185,10 +185,10 @@ class Channel:
             self._party.receive(Delivery(sender, message.data, sequence, stored_ns))
             self.lag_seconds = max(0, self._clock.now_ns() - stored_ns) / 1e9
         self._unchecked_bytes += len(message.data)
-        if self._unchecked_bytes > self._stream.max_bytes // 8:  # it may be dropping old messages
-            self._check_wanted.set()
         if not self.state and sequence >= self._target:
             self._catch_up()
+        if self.state and 0 < self.state.max_bytes // 8 < self._unchecked_bytes:
+            self._check_wanted.set()  # it may be dropping old messages
 
     async def _send(self, broker: Broker) -> None:
         """One message at a time and no timer: what comes up meanwhile makes the next batch."""
@@ -214,18 +214,25 @@ class Channel:
         """A node that is cut off from its cluster still sends heartbeats, and nothing new."""
         last, position = 0, self._position or 0
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_CHECK_SECONDS):
-                    await self._check_wanted.wait()
-            self._check_wanted.clear()
-            self._unchecked_bytes = 0
-            info = await broker.stream_info()
-            if info["state"]["messages"] and last > position == self._position:
+            await asyncio.sleep(_CHECK_SECONDS)
+            state = (await self._read_state(broker))["state"]
+            if state["messages"] and last > position == self._position:
                 raise BrokerError("it has messages, and does not send them")
-            last, position = info["state"]["last_seq"], self._position or 0
-            if self.state:
-                self.state = _state(info)
+            last, position = state["last_seq"], self._position or 0
+
+    async def _check_after_bursts(self, broker: Broker) -> None:
+        while await self._check_wanted.wait():
+            self._check_wanted.clear()
+            await self._read_state(broker)
+
+    async def _read_state(self, broker: Broker) -> Answer:
+        self._unchecked_bytes = 0
+        info = await broker.stream_info()
+        if self.state:
+            self.state = _state(info)
+        return info
 
 
 def _state(info: Answer) -> StreamState:
-    return StreamState(info["state"]["first_seq"], info["config"]["max_age"])
+    config = info["config"]
+    return StreamState(info["state"]["first_seq"], config["max_age"], max(0, config["max_bytes"]))

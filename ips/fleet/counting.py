@@ -12,7 +12,7 @@ from dataclasses import replace
 
 from ips.addresses import Network
 from ips.engine.ban_records import BanEvent, EventBatch, EventKind
-from ips.engine.bans import BanTable
+from ips.engine.bans import BanTable, length_ns
 from ips.engine.convert import pack_network, unpack_address, unpack_network
 from ips.engine.engine import Engine
 from ips.engine.failures import Failure
@@ -22,7 +22,15 @@ from ips.fleet.counters import Counters
 from ips.fleet.facts import Scope
 from ips.fleet.ledger import Key
 from ips.fleet.limits import admit
-from ips.fleet.messages import ANY_JAIL, Delivery, Kind, Message, encode, records_fitting
+from ips.fleet.messages import (
+    ANY_JAIL,
+    Delivery,
+    Kind,
+    Message,
+    client_of,
+    encode,
+    records_fitting,
+)
 from ips.jails.model import BanPolicy, Filter, Jail
 
 MAX_COUNTED_PER_SECOND = 20_000  # records
@@ -66,15 +74,17 @@ class Counting:
         sent_per_second: int,
         clock: FleetClock,
         counters: Counters,
-        was_lifted: Callable[[str, bytes, int], bool],
+        is_settled: Callable[[str, bytes, int], bool],
     ) -> None:
         self._name = name
-        self._turns = deque(jail.name for jail in jails)
+        self._jails = {jail.name: jail for jail in jails}
+        self._turns = deque(self._jails)
         self._taps = {jail.name: engine.tap(jail.name) for jail in jails}
         self._table = table
         self._clock = clock
         self._counters = counters
-        self._was_lifted = was_lifted
+        self._is_settled = is_settled
+        self._started_ns = clock.boot_ns()
         self._sending = _Budget(sent_per_second, clock)
         self._counting = _Budget(MAX_COUNTED_PER_SECOND, clock)
         # A ban in this table enforces nothing. It marks a client whose real ban is on its way.
@@ -104,11 +114,13 @@ class Counting:
             self._turns.rotate()
             jail = self._turns[0]
             tapped = self._taps[jail].take()
-            room = self._sending.take(min(len(tapped), records_fitting(max_bytes)))
-            if room < len(tapped):
-                tapped.sort(key=lambda record: record[2], reverse=True)
+            # An earlier daemon may have sent the older ones, which this one has read again.
+            fresh = [record for record in tapped if record[1] >= self._started_ns]
+            room = self._sending.take(min(len(fresh), records_fitting(max_bytes)))
+            if room < len(fresh):
+                fresh.sort(key=lambda record: record[2], reverse=True)
             to_fleet = self._clock.to_fleet
-            records = [(who, to_fleet(at), min(n, _MAX_COUNT)) for who, at, n in tapped[:room]]
+            records = [(who, to_fleet(at), min(n, _MAX_COUNT)) for who, at, n in fresh[:room]]
             self._unconfirmed = sum(count for _, _, count in records)
             self._counters.shed["unsent"] += sum(n for _, _, n in tapped) - self._unconfirmed
             if records:
@@ -124,7 +136,7 @@ class Counting:
 
     def receive(self, delivery: Delivery) -> None:
         message = admit(delivery, (Kind.FAILURES,), self._counters)
-        if not message or message.jail not in self._turns or self._is_repeat(message):
+        if not message or message.jail not in self._jails or self._is_repeat(message):
             return
         jail, records, is_own = message.jail, message.records, message.origin == self._name
         if not is_own:
@@ -132,10 +144,13 @@ class Counting:
         room = self._counting.take(len(records))
         self._counters.shed["uncounted"] += sum(count for _, _, count in records[room:])
         evidence, now = f"failure on {message.origin}".encode(), self._clock.now_ns()
+        # Older ones, held up by an outage, may have led to a ban that has been served since.
+        oldest_ns = now - length_ns(self._jails[jail].policy.bantime)
+        prefix = self._jails[jail].ipv6_prefix
         failures = [
             Failure(unpack_address(address), self._clock.to_boot(min(at, now)), count, evidence)
             for address, at, count in records[:room]
-            if not self._was_lifted(jail, address + b"\x80", at)
+            if at > oldest_ns and not self._is_settled(jail, client_of(address, prefix), at)
         ]
         self._tally.add_failures(jail, failures)
         for event in self._verdicts.take_events():

@@ -5,6 +5,7 @@ jail, the one that ends last is in force. A shorter ban is kept beside it only i
 for only then can an unban lift the one and leave the other.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from operator import attrgetter
 
@@ -94,10 +95,14 @@ class Ledger:
     def _candidates(self, scopes: Collection[Scope]) -> list[Key]:
         """Every ban in the scopes, and perhaps others. Only a wide scope costs a walk."""
         keys: dict[Key, None] = {}
+        starts: dict[int, set[bytes]] = defaultdict(set)  # whole bytes of the wide ones, by count
         for network, wanted, exact in scopes:
             if not exact and network[16] < (128 if is_ipv4(network) else self._longest_ipv6_prefix):
-                return [(jail, client) for jail, client, _ in self]
+                starts[network[16] // 8].add(network[: network[16] // 8])
             for jail in self.jails if wanted == ANY_JAIL else [wanted]:
                 if self.rivals(jail, network):
                     keys[jail, network] = None
+        for length, known in starts.items():
+            for jail, clients in self.jails.items():
+                keys.update(((jail, each), None) for each in clients if each[:length] in known)
         return list(keys)

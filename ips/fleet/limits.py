@@ -18,6 +18,7 @@ from ips.fleet.messages import (
 )
 
 _AHEAD_NS = 86400 * 10**9
+_SLACK_NS = 10 * 10**9  # no two hosts read the broker's clock quite alike
 
 
 class Limits:
@@ -37,7 +38,7 @@ class Limits:
     def objection(self, jail: str, client: bytes, length_ns: int) -> str | None:
         if client[16] != 128 and prefix_length(client) < self._widest[is_ipv4(client)]:
             return "too_wide"
-        if length_ns > self._longest_ns:
+        if length_ns > self._longest_ns + _SLACK_NS:
             return "too_long"
         if jail in self._ignored and self._ignored[jail].touches(client):
             return "protected"

@@ -81,7 +81,7 @@ class Member:
                 sent_per_second=settings.max_failure_rate,
                 clock=clock,
                 counters=host.counters,
-                was_lifted=self.replica.was_lifted,
+                is_settled=self.replica.is_settled,
             )
             # On a connection of their own, so that a flood of them delays no ban.
             failures = Stream("IPS_FAILURES", "ips.failures", _FAILURES_BYTES, _FAILURES_AGE)

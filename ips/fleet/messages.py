@@ -40,6 +40,7 @@ _RECORDS = {
     Kind.UNBANS: struct.Struct(">17sqB"),  # network, time, exact
     Kind.FAILURES: struct.Struct(">16sqH"),  # address, time, count
 }
+BAN_BYTES = _RECORDS[Kind.BANS].size  # the longest record
 _LONGEST_HEAD_BYTES = _HEADER.size + 2 * 64 + 1 + MAX_RANGES * _PORTS.size
 
 Record = tuple[bytes, int, int]
@@ -73,7 +74,7 @@ class Delivery:
 
 
 def records_fitting(payload_bytes: int) -> int:
-    fitting = (payload_bytes - _LONGEST_HEAD_BYTES) // _RECORDS[Kind.BANS].size
+    fitting = (payload_bytes - _LONGEST_HEAD_BYTES) // BAN_BYTES
     return max(1, min(MAX_RECORDS, fitting))
 
 
@@ -90,6 +91,10 @@ def supernet(client: bytes, prefix: int) -> bytes:
     """The prefix counts all 128 bits."""
     spare = 128 - prefix
     return ((int.from_bytes(client[:16]) >> spare << spare + 8) | prefix).to_bytes(17)
+
+
+def client_of(address: bytes, ipv6_prefix: int) -> bytes:
+    return address + b"\x80" if is_ipv4(address) else supernet(address, ipv6_prefix)
 
 
 def is_jail_name(name: str) -> bool:

@@ -29,6 +29,7 @@ Group = tuple[Kind, str, str]  # kind, origin, jail: what one message has in com
 class StreamState:
     first_sequence: int = 1
     max_age_ns: int = 0  # 0: no limit
+    max_bytes: int = 0  # the same
 
 
 class Outbox:

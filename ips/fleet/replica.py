@@ -14,6 +14,7 @@ from ips.fleet.journal import OwnUnban
 from ips.fleet.ledger import Key, Ledger
 from ips.fleet.limits import Limits, admit
 from ips.fleet.messages import (
+    BAN_BYTES,
     FOREVER,
     Delivery,
     Kind,
@@ -26,6 +27,7 @@ from ips.fleet.outbox import Outbox, StreamState
 from ips.fleet.reconcile import Reconciliation
 
 _REVIEW_NS = 60 * 10**9
+_USABLE_SHARE = 0.75  # of the stream; the rest is for headers, and for bans that have ended
 _REVIEW_DUTY = 100  # reviews take at most one part in this many of the time
 
 
@@ -60,6 +62,7 @@ class Replica:
         self._untimed_unbans: dict[Scope, OwnUnban] = {}
         self._lifted: dict[Key, Fact] = {}  # while catching up
         self._review_ns = 0  # on the boot clock
+        self._started_ns = around.clock.boot_ns()
 
     def backlog(self) -> int:
         """Bans and unbans that the broker has yet to confirm."""
@@ -162,17 +165,30 @@ class Replica:
     def caught_up(self, stream: StreamState) -> None:
         self._stream = stream
         self._review(with_table=True)
-        self._untimed_bans = self._unconfirmed = 0
+        self._untimed_bans = 0
         self.is_live = True
 
     def tick(self, stream: StreamState | None) -> None:
         """With the stream's latest state, while there is a connection."""
         self._stream = stream or self._stream
+        now = self._clock.now_ns()
         if self._clock.boot_ns() >= self._review_ns and self._clock.is_set:
             self._review(with_table=self.is_live)
-        elif self.is_live and self._outbox.needs_refill(self._stream, now := self._clock.now_ns()):
+        elif self.is_live and self._fits_stream() and self._outbox.needs_refill(self._stream, now):
             self._ledger.prune(now)
             self._outbox.refill(self._ledger, self._stream, now)
+
+    def _fits_stream(self) -> bool:
+        """If not, each message would push out another that is needed, and only reviews send it."""
+        needed = (len(self._ledger) + len(self._ledger.unbans)) * BAN_BYTES
+        fits = not 0 < self._stream.max_bytes * _USABLE_SHARE < needed
+        if not fits:
+            self._counters.warn(
+                "size",
+                "IPS_BANS is too small for the bans and unbans in force, so a host that joins "
+                "may wait for some: raise its max_bytes with `nats stream edit`",
+            )
+        return fits
 
     def next_payload(self, max_bytes: int) -> bytes | None:
         carrier = Carrier(stored_ns=self._clock.now_ns(), under_way=True)
@@ -237,11 +253,15 @@ class Replica:
                 scope, Fact(time_ns, FOREVER, message.origin, carrier, relay)
             ):
                 news.append(scope)
-                self._around.forget_failures(scope)
+                # Each start reads the old ones again, and the counts are newer than those.
+                if self._clock.to_boot(time_ns) >= self._started_ns:
+                    self._around.forget_failures(scope)
         self._lift(news, heard_ns)
 
-    def was_lifted(self, jail: str, client: bytes, time_ns: int) -> bool:
-        return self._ledger.unbans.lifts(jail, client, time_ns)
+    def is_settled(self, jail: str, client: bytes, time_ns: int) -> bool:
+        """Whether a failure at that time came before an unban, or before the end of a ban."""
+        is_banned = self._in_force((jail, client), time_ns) is not None
+        return is_banned or self._ledger.unbans.lifts(jail, client, time_ns)
 
     def _lift(self, scopes: Collection[Scope], until_boot_ns: int) -> None:
         lifted = self._ledger.lift(scopes)
@@ -277,5 +297,7 @@ class Replica:
             reconciliation.run(self._lifted, self._clock.to_fleet(began_ns), began_ns)
             self._lifted = {}
         self._outbox.refill(self._ledger, self._stream, self._clock.now_ns())
+        if not self.is_live:
+            self._unconfirmed = 0  # the outbox has them again
         ended_ns = self._clock.boot_ns()
         self._review_ns = ended_ns + max(_REVIEW_NS, (ended_ns - began_ns) * _REVIEW_DUTY)

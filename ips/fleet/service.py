@@ -195,7 +195,7 @@ class FleetService:
         return sum(map(len, self._news.copy())) > _MAX_WAITING_EVENTS
 
     def _add_unban(self, unban: Unban) -> None:
-        if self._loop:
+        if self._loop and self.shares(unban.jail):
             self._journal.note(unbans := own_unbans(unban))
             self._tell(unbans)
 

@@ -18,6 +18,9 @@ class Tombstones:
         self._facts: dict[tuple[bytes, str, bool], Fact] = {}
         self._prefixes: set[int] = set()  # of those that reach inside their network
 
+    def __len__(self) -> int:
+        return len(self._facts)
+
     def __iter__(self) -> Iterator[tuple[Scope, Fact]]:
         return ((Scope(*key), fact) for key, fact in self._facts.items())
 

@@ -9,6 +9,7 @@ import urllib.request
 import nats
 import yaml
 
+from ips.engine.ring_file import RingFeed
 from tests.end_to_end.daemon import Daemon, shop_jail
 from tests.lab import wait_until
 
@@ -94,6 +95,19 @@ class Member(Daemon):
         connection.settimeout(60)
         connection.connect(os.fspath(self.host.lab.path(f"/run/ips-{self.name}/control.sock")))
         return connection
+
+    def write(self, lines, ring="shop"):
+        """From this process, which saves starting a command."""
+
+        def counted():
+            return self.status()["sources"][f"ring:{ring}"]["lines"]
+
+        text = "".join(f"{line}\n" for line in lines).encode()
+        expected = counted() + text.count(b"\n")
+        feed = RingFeed(self.host.lab.path(f"/run/ips-{self.name}/rings/{ring}"))
+        for stuck_seconds in feed.write_lines(text):
+            assert stuck_seconds < 30, self.log()
+        self.wait_until(lambda: counted() >= expected, "the lines to be counted")
 
     def fleet(self):
         return self.status()["fleet"]

@@ -31,13 +31,14 @@ class Stream:
         self.epoch = 0
         self.offset_ns = 1_800_000_000 * SECOND
         self.max_age_ns = max_age_ns
+        self.max_bytes = 0
 
     def now_ns(self):
         return now_ns() + self.offset_ns
 
     @property
     def state(self):
-        return StreamState(self.first, self.max_age_ns)
+        return StreamState(self.first, self.max_age_ns, self.max_bytes)
 
     def add(self, sender, message):
         payload = message if isinstance(message, bytes) else encode(message)
@@ -61,6 +62,7 @@ class Peer:
         self.journal = {}
         self.counters = Counters()
         self.events = []
+        self.forgotten = []  # the scopes whose counts were cleared
         self.bans = None
         self.restart()
 
@@ -76,7 +78,12 @@ class Peer:
         self.bans.subscribe_to_unbans(lambda unban: self.news.append(own_unbans(unban)))
         self.clock = FleetClock(self.stream.offset_ns + self.wall_error_ns)
         around = Surroundings(
-            self.bans.table, self.clock, self.counters, self.hear, self._remember, lambda _: None
+            self.bans.table,
+            self.clock,
+            self.counters,
+            self.hear,
+            self._remember,
+            self.forgotten.append,
         )
         self.replica = Replica(self.name, self.limits, around)
         self.replica.add_unbans(list(self.journal.values()))

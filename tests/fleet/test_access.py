@@ -59,8 +59,10 @@ def test_the_manuals_permissions_are_enough_and_no_more(lab, hosts):
     jails = {"shop": shop_jail(share_failures=True)}
     web = Member(hosts[0], [broker], fleet=login(lab, "change-web-1"), jails=jails)
     balancer = Member(hosts[1], [broker], fleet=login(lab, "change-lb"), jails={})
+    balancer.start()
+    wait_for_warning(balancer, 'CREATE.IPS_BANS"; it waits for another host')
     join(web)
-    join(balancer)
+    balancer.wait_until_caught_up()
     web.offend("10.0.0.2", times=1)
     web.offend("10.0.0.1")
     wait_for_origins([web, balancer], {"10.0.0.1": "web-1"})
@@ -71,7 +73,8 @@ def test_the_manuals_permissions_are_enough_and_no_more(lab, hosts):
     # Enough at once for flow control.
     web.offend(*(f"10.1.{n >> 8}.{n & 255}" for n in range(30_000)))
     balancer.wait_until(lambda: balancer.status()["bans"]["active"] == 30_000, seconds=60)
-    assert "Violation" not in broker.process.output()
+    refused = set(re.findall(r"Violation - (.*)", broker.process.output()))
+    assert refused == {'User "lb", Subject "$JS.API.STREAM.CREATE.IPS_BANS"'}
 
     forbidden = ["ips.bans.web-1", "ips.failures.lb"]
     forbidden += [f"$JS.API.STREAM.{verb}.IPS_BANS" for verb in ("DELETE", "PURGE", "UPDATE")]
@@ -95,9 +98,12 @@ def test_the_manuals_permissions_are_enough_and_no_more(lab, hosts):
     wait_for_warning(balancer, "Authorization Violation")
     reload(balancer, **login(lab, "change-lb") | {"ca_file": "/etc/nats/host.pem"})
     wait_for_warning(balancer, "its certificate is not trusted")
+    reload(balancer, ca_file="/etc/nats/ca.pem")
+    wait_for_warning(balancer, "cert_file")
     reload(balancer, **login(lab, "change-lb") | {"name": "web-1", "user": "lb"})
     wait_for_warning(balancer, "permissions violation")
     assert "change-" not in balancer.log()
+    assert "eof_received" not in balancer.log()
 
 
 def test_a_token_and_an_nkey_log_in_and_no_secret_goes_out_in_place_of_tls(lab, hosts):

@@ -8,8 +8,10 @@ from tests.lab import wait_until
 
 
 def leader_of(brokers):
-    names = [((broker.stream() or {}).get("cluster") or {}).get("leader") for broker in brokers]
-    return next((b for b, name in zip(brokers, names, strict=True) if name == b.host.name), None)
+    def leads(broker):
+        return ((broker.stream() or {}).get("cluster") or {}).get("leader") == broker.host.name
+
+    return wait_until(lambda: next(filter(leads, brokers), None), "a leader")
 
 
 def blackhole(verb, host, others):
@@ -26,9 +28,7 @@ def test_an_attack_on_one_host_is_dropped_by_all_and_they_converge_through_fault
     balancer = Member(hosts[2], brokers, jails={})
     everyone = [web1, web2, balancer]
     join(*everyone)
-    assert (
-        wait_until(lambda: leader_of(brokers), "a leader").stream()["config"]["num_replicas"] == 3
-    )
+    assert leader_of(brokers).stream()["config"]["num_replicas"] == 3
 
     for member in everyone:
         wait_until_passes(attacker, member.host)
@@ -44,6 +44,7 @@ def test_an_attack_on_one_host_is_dropped_by_all_and_they_converge_through_fault
     wait_for_origins(everyone, expected)
 
     # web-2 is cut off. Both sides ban and unban, and both ban 10.0.0.5.
+    web2.wait_until(lambda: not web2.fleet()["backlog"], "the broker to confirm")
     blackhole("add", web2.host, nodes)
     web2.offend("10.0.0.3", "10.0.0.5", "10.0.0.6")
     web2.do("unban", "10.0.0.1")

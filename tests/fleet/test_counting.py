@@ -9,16 +9,23 @@ from ips.fleet.counters import Counters
 from ips.fleet.counting import GRACE_SECONDS, MAX_COUNTED_PER_SECOND, Counting
 from ips.fleet.facts import Scope
 from ips.fleet.messages import MAX_RECORDS, Kind, Message
-from ips.jails.model import Jail
+from ips.jails.model import BanPolicy, Jail
 from tests.fleet.simulation import HOUR, SECOND, Stream, packed
 
 X = "10.0.0.1"
-SHOP = Jail("shop", maxretry=20, share_failures=True, ignoreip=(parse_network("10.9.9.9"),))
+SHOP = Jail(
+    "shop",
+    maxretry=20,
+    policy=BanPolicy(bantime=60),
+    share_failures=True,
+    ignoreip=(parse_network("10.9.9.9"),),
+)
 
 
 class Host:
     def __init__(self, name, stream):
         self.name, self.stream, self.position, self.ahead_ns = name, stream, 0, 0
+        self.settled = set()
         self.table, self.counters = BanTable(100), Counters()
         self.engine = Engine(self.table, 0)
         self.engine.configure([SHOP], {})
@@ -32,7 +39,7 @@ class Host:
             sent_per_second=100,
             clock=self.clock,
             counters=self.counters,
-            was_lifted=lambda *_: False,
+            is_settled=lambda _, client, __: client in self.settled,
         )
 
     def fail(self, *addresses, times=2, age_ns=0):
@@ -85,6 +92,20 @@ def test_failures_further_apart_than_findtime_do_not_add_up(stream, hosts):
     old = [(packed(X)[:16], stream.now_ns() - HOUR, 19)]
     stream.add("x", Message(Kind.FAILURES, "x", "shop", old))
     hosts[0].fail(X, times=19)
+    assert hosts[0].read() == 0
+
+
+def test_failures_that_a_restart_reads_again_are_not_sent_again(stream, hosts):
+    hosts[0].fail(X, age_ns=10 * SECOND)
+    assert (stream.messages, hosts[0].counters.shed["unsent"]) == ([], 2)
+
+
+def test_failures_that_may_have_been_punished_already_do_not_count(stream, hosts):
+    served = packed(X)[:16], stream.now_ns() - 61 * SECOND, 19
+    banned = packed("2001:db8::7")[:16], stream.now_ns(), 19
+    stream.add("x", Message(Kind.FAILURES, "x", "shop", [served, banned]))
+    hosts[0].settled.add(packed("2001:db8::/64"))
+    hosts[0].fail(X, "2001:db8::7")
     assert hosts[0].read() == 0
 
 

@@ -152,6 +152,7 @@ def test_failures_add_up_across_hosts_to_one_ban(lab, hosts, broker):
     join(*members)
 
     a.offend(X, Y, times=2)
+    c.wait_until(lambda: c.fleet()["received"]["failures"] == 4, "four failures")
     b.offend(X, Y, times=2)
     c.wait_until(lambda: c.fleet()["received"]["failures"] == 8, "eight failures")
     c.offend(X, times=1)

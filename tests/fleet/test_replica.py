@@ -295,3 +295,46 @@ def test_hosts_converge_after_any_run_of_faults(seed):
     expected = {address for address, banned in last_was_ban.items() if banned}
     assert set(peers[0].origins()) == expected
     assert peers[0].origins() == peers[1].origins() == peers[2].origins()
+
+
+def test_a_ban_of_just_max_bantime_is_taken_from_a_clock_that_is_a_little_ahead(stream):
+    host = Peer("host", stream, max_bantime=3600).connect()
+    stream.add("x", bans(stream, X, since=SECOND))
+    host.read()
+    assert (host.origins(), host.refused()) == ({X: "x"}, {})
+
+
+def test_an_old_unban_that_is_read_again_clears_no_counts(stream, a, b):
+    a.unban(X)
+    exchange(a, b)
+    assert len(b.forgotten) == 1
+    b.restart()
+    assert len(b.connect().forgotten) == 1
+
+
+def test_a_failure_is_settled_by_a_ban_that_ends_after_it_or_an_unban(stream, a):
+    before = stream.now_ns()
+    a.ban(X, 60)
+    a.unban(Y)
+    for time_ns, settled in (before, True), (before + HOUR, False):
+        assert [a.replica.is_settled("manual", packed(c), time_ns) for c in (X, Y)] == [settled] * 2
+
+
+def test_a_ban_that_was_under_way_at_an_outage_is_in_the_backlog_once(a):
+    a.ban(X)
+    a.replica.next_payload(2**20)
+    a.replica.end()
+    a.replica.want_review()
+    a.replica.tick(None)
+    assert a.replica.backlog() == 1
+
+
+def test_a_stream_too_small_for_the_bans_is_named_and_not_flooded(stream, a):
+    stream.max_bytes = 1000
+    a.bans.ban([parse_network(f"10.1.0.{n}") for n in range(100)], 60)
+    a.hear()
+    exchange(a)
+    stream.drop_all()
+    a.replica.tick(stream.state)
+    assert a.replica.backlog() == 0
+    assert ["IPS_BANS is too small" in warning for warning in a.counters.warnings()] == [True]
