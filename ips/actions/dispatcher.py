@@ -62,7 +62,7 @@ class Dispatcher:
 
     def configure(self, config: Config) -> None:
         """An action keeps its queue and counts by name."""
-        prepared, self._prepared = self._prepared, None
+        prepared = self._prepared
         deliveries = prepared[1] if prepared and prepared[0] is config else open_deliveries(config)
         with self._lock:
             earlier, runners = dict(self._runners), {}
@@ -70,7 +70,7 @@ class Dispatcher:
                 if runner := earlier.pop(name, None):
                     runner.replace(settings, deliveries[name])
                 runners[name] = runner or Runner(settings, deliveries[name])
-            self._config, self._runners = config, runners
+            self._config, self._runners, self._prepared = config, runners, None
         _close(list(earlier.values()))
 
     def has_actions(self) -> bool:
@@ -102,7 +102,10 @@ class Dispatcher:
         _close(list(self._runners.values()))
 
     def _subscribers(self, kind: EventKind, jail: str) -> list[Runner]:
-        chosen = self._config.jails.get(jail, self._config.defaults).actions
+        config, prepared = self._config, self._prepared
+        if prepared and jail not in config.jails and jail in prepared[0].jails:
+            config = prepared[0]  # a new jail may ban before its reload is through
+        chosen = config.jails.get(jail, config.defaults).actions
         return [
             runner
             for name, runner in self._runners.items()

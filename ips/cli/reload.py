@@ -18,7 +18,11 @@ def command(config_path: Path | None) -> None:
     All or nothing: if the config is bad, the old one stays in force. No record, count or ban is
     lost either way.
     """
-    result = call_any(runtime_dir(config_path), "reload")
+    from ips.addresses import format_network
+    from ips.host.ssh_client import ssh_clients
+
+    sessions = sorted(map(format_network, ssh_clients()))
+    result = call_any(runtime_dir(config_path), "reload", ssh_clients=sessions)
     click.echo(f"Reloaded: {plural(len(result['jails']), 'jail')}")
     for warning in result["warnings"]:
         tell(f"warning: {warning}")

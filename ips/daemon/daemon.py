@@ -5,7 +5,7 @@ Everything here blocks. What changes the daemon is called from one thread; any t
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +19,7 @@ from ips.config import load_config
 from ips.config.model import Config
 from ips.daemon.blocklists import LoadedBlocklists, load_blocklists
 from ips.daemon.enforcement import Enforcement, check_interfaces
+from ips.daemon.lockout import blocklisted
 from ips.daemon.log import DaemonLog
 from ips.daemon.losses import RecentLosses, source_loss_warning
 from ips.daemon.pin_record import pin_dir_in_use, record_pin_dir, refuse_changed_pin_dir
@@ -117,10 +118,10 @@ class Daemon:
         """Bans stay in force."""
         self._parts.close()
 
-    def reload(self) -> list[str]:
+    def reload(self, ssh_clients: Collection[Network]) -> list[str]:
         """All or nothing. Returns remarks on the new config."""
         try:
-            remarks = self._reload()
+            remarks = self._reload(ssh_clients)
         except IpsError as error:
             warning = f"reload failed, so the earlier config stays in force: {error}"
             self._failures["reload"] = warning
@@ -216,7 +217,7 @@ class Daemon:
         loaded = self.enforcement.blocklists if self.enforcement else None
         return _Checked(topology, load_blocklists(config.blocklists, loaded), remarks)
 
-    def _reload(self) -> list[str]:
+    def _reload(self, ssh_clients: Collection[Network]) -> list[str]:
         config = load_config(self._config_path)
         if keys := keys_needing_restart(self._started_with, config):
             names = ", ".join(f'"{key}"' for key in keys)
@@ -227,6 +228,9 @@ class Daemon:
         checked = self._check(config, self.config.interfaces or ())
         brokers = self.fleet.broker_addresses(config)
         allowlist = protections(config, checked.topology, self._resolvers, brokers)
+        cut_off = blocklisted(checked.blocklists.content, allowlist, ssh_clients)
+        if cut_off and self.enforcement:
+            raise IpsError(f"{cut_off[0]}: add that address to `ignoreip`")
         with ExitStack() as undo:
             # First, or a new jail or blocklist would hit those who are to be spared from it.
             undo.callback(self.bans.table.exempt, self._allowed())

@@ -1,8 +1,9 @@
-"""What a ban by hand is refused for, so that a slip of the finger locks nobody out."""
+"""What a ban by hand or a reload is refused for, so that a slip of the finger locks nobody out."""
 
 from collections.abc import Collection
 
 from ips.addresses import Network, format_network
+from ips.firewall.blocklist import Blocklist
 from ips.host.protected import Protection, covers, touching
 
 WIDEST_PREFIX = {4: 16, 6: 32}  # by IP version
@@ -34,6 +35,18 @@ def objections(
     if banned.prefixlen < widest:
         found.append(f"it is wider than a /{widest}")
     return found
+
+
+def blocklisted(
+    blocklist: Blocklist, allowlist: Collection[Protection], ssh_clients: Collection[Network]
+) -> list[str]:
+    """Lists of bad addresses often hold the private networks too."""
+    return [
+        f"the blocklist {path} would cut off your own SSH session, from {format_network(client)}"
+        for client in ssh_clients
+        if not protection_of(client, allowlist)
+        for path in blocklist.files_listing(client)
+    ]
 
 
 def exceptions(banned: Network, allowlist: Collection[Protection]) -> list[str]:

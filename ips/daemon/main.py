@@ -177,10 +177,11 @@ class _Loop:
             "why": partial(_on, self._commands, commands.why, self._daemon),
         }
 
-    async def _reload(self, _: Request) -> Message:
+    async def _reload(self, request: Request) -> Message:
+        ssh_clients = request.networks("ssh_clients")
         self._notifier.reloading()
         try:
-            remarks = await _on(self._changer, self._daemon.reload)
+            remarks = await _on(self._changer, self._daemon.reload, ssh_clients)
         except IpsError as error:
             raise type(error)(f"{error}\nthe earlier config stays in force") from None
         finally:

@@ -6,11 +6,12 @@ from ips.actions.dispatcher import open_deliveries
 from ips.addresses import format_network
 from ips.config.model import Config
 from ips.config.review import config_warnings
+from ips.daemon.lockout import blocklisted
 from ips.doctor.finding import Finding, ok, problem, warning
 from ips.doctor.subject import Subject
 from ips.engine.matcher import check_filter
 from ips.errors import IpsError
-from ips.firewall.blocklist import load_blocklist
+from ips.firewall.blocklist import Blocklist, load_blocklist
 from ips.host.interfaces import read_topology
 from ips.host.protected import protections, touching
 from ips.host.resolvers import read_resolvers
@@ -29,14 +30,14 @@ def check_config(subject: Subject) -> Iterator[Finding]:
         remarks = [remark for jail in config.jails.values() for remark in check_filter(jail)]
         open_deliveries(config)
         load_all_rules(config.jails.values(), {})
-        load_blocklist([blocklist.path for blocklist in config.blocklists])
+        blocklist = load_blocklist([listed.path for listed in config.blocklists])
     except IpsError as error:
         yield _broken(subject, error)
         return
     yield ok(f"{', '.join(map(str, config.files)) or 'the empty default'} is valid")
     for remark in (*remarks, *config_warnings(config, subject.config_path)):
         yield warning(remark, _EDIT)
-    yield from _own_session(config)
+    yield from _own_session(config, blocklist)
     if subject.status:
         jails = subject.status["jails"]
         running = {name for name, jail in jails.items() if jail["maxretry"] is not None}
@@ -52,10 +53,13 @@ def _broken(subject: Subject, error: IpsError | None) -> Finding:
     return problem(str(error), f"{stake} cannot start with this one. {_EDIT}")
 
 
-def _own_session(config: Config) -> Iterator[Finding]:
+def _own_session(config: Config, blocklist: Blocklist) -> Iterator[Finding]:
+    remedy = "Put the addresses that you administer from in `ignoreip`."
     for client in ssh_clients():
-        if not touching(protections(config, read_topology(), read_resolvers()), client):
+        allowlist = protections(config, read_topology(), read_resolvers())
+        if cut_off := blocklisted(blocklist, allowlist, [client]):
+            yield problem(cut_off[0], remedy)
+        elif not touching(allowlist, client):
             yield warning(
-                f"you are logged in from {format_network(client)}, which a jail may ban",
-                "Put the addresses that you administer from in `ignoreip`.",
+                f"you are logged in from {format_network(client)}, which a jail may ban", remedy
             )

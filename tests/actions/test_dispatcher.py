@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from ips.actions.notice import Notice
+from ips.config import load_config
 from ips.errors import ConfigError
 from tests.lab import wait_until
 
@@ -27,6 +28,15 @@ def test_jail_and_event_choose_the_actions(actions):
         actions.send(count, jail=name)
     actions.send(3, kind="unban", jail="usual")
     assert [actions.settled(name).done for name in "abc"] == [9, 2, 3]
+
+
+def test_new_jail_chooses_its_actions_while_its_reload_is_under_way(actions):
+    actions.load({"a": QUICK})
+    actions.path.write_text("jails: {quiet: {failregex: <HOST>, actions: []}}")
+    actions.prepare(load_config(actions.path))
+    actions.send(2, jail="quiet")
+    actions.send(1, jail="manual")
+    assert actions.settled().done == 1
 
 
 def test_events_arrive_in_order(actions, tmp_path):

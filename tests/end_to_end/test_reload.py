@@ -1,5 +1,6 @@
 """Changes of the config and of the host, under a running daemon."""
 
+import json
 import signal
 import subprocess
 
@@ -67,6 +68,23 @@ def test_bad_reload_changes_nothing(daemon, server, client):
     daemon.configure()
     daemon.ask("reload")
     daemon.ips("status", "--strict")
+
+
+def test_reload_refuses_a_blocklist_that_holds_the_callers_ssh_client(daemon, lab, server, client):
+    daemon.start()
+    session = {"SSH_CONNECTION": f"{client.ipv4} 50000 {server.ipv4} 22"}
+    listed = [lab.write("/etc/ips/bogons.txt", "203.0.113.0/24\n")]
+    daemon.configure(blocklists=listed)
+    told = "bogons.txt would cut off your own SSH session"
+    refused = daemon.ips("reload", env=session, check=False)
+    assert (refused.returncode, told in refused.stderr) == (1, True)
+    wait_until_passes(client, server)
+    findings = json.loads(daemon.ips("doctor", "--json", env=session, check=False).stdout)
+    assert any(
+        told in each["message"] for each in findings["findings"] if each["check"] == "config"
+    )
+    daemon.configure(blocklists=listed, ignoreip=[client.ipv4])
+    daemon.ips("reload", env=session)
 
 
 def test_reloads_under_load_lose_no_record_and_no_count(daemon, server):
