@@ -72,7 +72,7 @@ class StoreWriter:
     def keep_aside(self, error: BaseException) -> None:
         """Gives up on a damaged file. The next write starts a new one from the table."""
         self._errors += 1
-        self.catch_up(0)
+        self._start_afresh()
         try:
             aside = database.set_aside(self.path)  # first, for closing would delete its log
         except OSError as refusal:
@@ -106,6 +106,13 @@ class StoreWriter:
             self._thread.join(CLOSE_SECONDS)
         if self._thread.is_alive() or self._backlog or self._backlog.missed_from is not None:
             logger.warning("%s lacks the latest bans; the firewall still holds them", self.path)
+
+    def _start_afresh(self) -> None:
+        """Every ban in force has to be written again."""
+        banned = self._table.stats().banned
+        with self._changed:
+            self._backlog.note_missed(0)
+            self._backlog.missed = banned
 
     def _run(self) -> None:
         while True:
@@ -221,7 +228,7 @@ class StoreWriter:
         if self._file and not self._file.is_in_place():
             logger.warning("%s was removed or replaced: writing all bans to it again", self.path)
             self._disconnect()
-            self.catch_up(0)
+            self._start_afresh()
         self._file = self._file or database.DatabaseFile(self.path)
         if self._store:
             self._file.check_header()

@@ -100,6 +100,18 @@ def test_first_start_on_a_full_disk_bans_all_the_same(on_small_disk):
     assert on_small_disk.stored() == {CLIENT}
 
 
+def test_backlog_holds_every_ban_while_a_damaged_database_cannot_be_replaced(on_small_disk):
+    harness = on_small_disk
+    service = harness.start()
+    service.ban([net(address) for address in addresses(300)], 600)
+    fill_disk()
+    overwrite(harness.database, 0, 64)
+    wait_until(lambda: service.stats().store.backlog == 300, "the unstored bans to be counted")
+    (SMALL_DISK / "filler").unlink()
+    wait_until(lambda: service.stats().store.backlog == 0)
+    assert len(harness.stored()) == 300
+
+
 def execute(path, statement):
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute(statement)
