@@ -10,7 +10,7 @@ ports: [udp/1194, tcp/1194]
 failregex:
   - '^(?:us=\d++ )?(?:(?:udp|tcp)[\w-]*+:)?\[?<HOST>\]?(?::\d++)? (?:TLS Auth Error: Auth Username/Password verification failed|VERIFY ERROR: depth=)'
   # `NAME/ADDRESS` in front is a client that has logged in, and whose packet came twice.
-  - '^(?:us=\d++ )?(?:Connection Attempt |[^ /]++ )??TLS Error: (?:incoming packet authentication failed|cannot locate HMAC in incoming packet|tls-crypt unwrapping failed) from \[AF_INET6?\]\[?<HOST>\]?:\d++(?: \(via | *+$)'
+  - '^(?:us=\d++ )?(?:Connection Attempt |[^ /]++ )??TLS Error: (?:incoming packet authentication failed|cannot locate HMAC in incoming packet|tls-crypt unwrapping failed|can not extract tls-crypt-v2 client key) from \[AF_INET6?\]\[?<HOST>\]?:\d++(?: \(via | *+$)'
 
 usual_sources:
   - file: /var/log/openvpn/openvpn.log

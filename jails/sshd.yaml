@@ -10,7 +10,7 @@ failregex:
 
   # sshd cuts a line at 500 bytes (about 1,020 on stderr). Here a name that escapes have lengthened
   # can reach the cut and pose as the end, so such a line is left out. `Invalid user` has counted.
-  - pattern: '^(?:Connection closed by|Connection reset by|Disconnected from) (?:authenticating|invalid) user (?!(?=.{350,1000}$)[^\\]*+\\).* <HOST> port (?<connection>\d++) \[preauth\] *+$'
+  - pattern: '^(?:Connection closed by|Connection reset by|Connection from|Disconnected from) (?:authenticating|invalid) user (?!(?=.{350,1000}$)[^\\]*+\\).* <HOST> port (?<connection>\d++)(?: timed out)? \[preauth\] *+$'
     role: last
 
   - pattern: '^(?:error: )?maximum authentication attempts exceeded for .* from <HOST> port (?<connection>\d++) ssh2(?: \[preauth\])? *+$'

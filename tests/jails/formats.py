@@ -80,6 +80,9 @@ FORMATS = [
     Format("sshd", "error: PAM: Authentication failure for illegal user RAW from PEER"),
     Format("sshd", "error: maximum authentication attempts exceeded for RAW from PEER port 9 ssh2"),
     Format("sshd", "Connection closed by invalid user RAW PEER port 9 [preauth]", ambiguous=r"\\"),
+    Format(
+        "sshd", "Connection from invalid user RAW PEER port 9 timed out [preauth]", ambiguous=r"\\"
+    ),
     Format("sshd", "Disconnecting invalid user TEXT PEER port 9: RAW", escape=without(":")),
     Format(
         "sshd",
@@ -157,6 +160,7 @@ FORMATS = [
     Format("postgresql", "[7] PEER LOG:  statement: RAW", False),
     Format("openvpn", "udp6:[PEER]:9 VERIFY ERROR: depth=0, error=self-signed certificate: CN=RAW"),
     Format("openvpn", "TLS Error: incoming packet authentication failed from [AF_INET6]PEER:9"),
+    Format("openvpn", "TLS Error: can not extract tls-crypt-v2 client key from [AF_INET6]PEER:9"),
     Format("openvpn", "PEER:9 peer info: IV_GUI_VER=RAW", False),
     Format("nextcloud", _NEXTCLOUD + 'Login failed: TEXT (Remote IP: PEER)"}', escape=json_escaped),
     Format("nextcloud", _NEXTCLOUD + 'Not found: TEXT"}', False, json_escaped),
