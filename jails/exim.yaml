@@ -1,4 +1,7 @@
 description: Failed SMTP logins to Exim
+warning: >-
+  Exim logs no address when a HELO name overflows its log buffer, so a client can guess unseen.
+  In acl_smtp_auth, add: deny condition = ${if >{${strlen:$sender_helo_name}}{255}}
 program: [exim*]
 
 # The HELO name comes before the address, but Exim allows no space in it. The ident (U=) and the

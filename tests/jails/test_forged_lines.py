@@ -2,6 +2,8 @@
 
 import base64
 import random
+import subprocess
+import sys
 from urllib.parse import quote
 
 import pytest
@@ -90,6 +92,16 @@ def test_entry_across_two_reads_blames_nobody(jail):
     entries = [entry_for(forging_path(chance.randrange(12))) for _ in range(2000)]
     scan, events = run_scan([builtin_jail(jail)], entries)
     assert (events, scan.totals().forged) == ([], 4 * len(entries))
+
+
+def test_missed_lines_leave_out_those_that_were_skipped():
+    lines = [entry_for(forging_path(0)), guess("203.0.113.5"), "other", ""]
+    command = [sys.executable, "-m", "ips", "scan", "--jail", JAILS[0], "--missed", "-"]
+    run = subprocess.run(
+        command, input="\n".join(lines), capture_output=True, text=True, check=True
+    )
+    assert run.stdout == "other\n"
+    assert "skipped 4 lines" in run.stderr
 
 
 def test_ordinary_entries_of_every_length_all_count():
