@@ -30,6 +30,7 @@ def recording(name):
 
 def test_one_host_detects_and_another_enforces_and_both_show_it(lab, hosts, broker):
     attacker, jails = hosts[3], {"shop": shop_jail(ports=["udp/5000"])}
+    jails["private"] = shop_jail(share_bans=False, failregex=["^never <HOST>$"])
     detector = Member(hosts[0], [broker], interfaces=[], jails=jails, actions=recording("a"))
     limits = {"max_bantime": "2h"}
     balancer = Member(
@@ -52,6 +53,12 @@ def test_one_host_detects_and_another_enforces_and_both_show_it(lab, hosts, brok
     wait_for_origins([detector, balancer], {})
     wait_until_passes(attacker, balancer.host, port=5000)
     assert lab.read("/run/actions") == "a\n"
+
+    # It would go out if the jail came to share its bans.
+    detector.do("unban", Z, jail="private")
+    detector.do("unban", Z, jail="shop")
+    journal = lab.path(f"{detector.state_dir}/fleet.db").read_bytes()
+    assert (b"shop" in journal, b"private" in journal) == (True, False)
 
     detector.do("ban", X, broker.host.ipv4, force=True)
     detector.do("ban", "11.0.0.0/8", force=True)
