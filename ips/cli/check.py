@@ -42,8 +42,8 @@ def command(strict: bool, config_path: Path | None) -> None:
         rows = [_row(jail, config) for jail in jails]
         click.echo("\n".join(table(head, rows, left=(0, 4, 5))))
     for name, rules in loaded.items():
-        for omission in rules.book.skipped:
-            tell(f"note: {omission}")
+        for remark in rules.remarks():
+            tell(f"note: {remark}")
         if config.jails[name].inspection.rule_files:
             click.echo(f'Jail "{name}": {rules.book.summary()}.')
     for jail in jails:

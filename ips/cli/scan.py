@@ -116,7 +116,7 @@ def _fail2ban_jails(folder: Path, filters: Sequence[str], names: Sequence[str]) 
     "--workers",
     type=click.IntRange(1, 256),
     metavar="N",
-    help="Threads to match with. The result is the same for any number.",
+    help="Threads to match logs with; --pcap uses one. The result is the same for any number.",
 )
 @json_option
 @config_option

@@ -31,6 +31,10 @@ _REFUSED = {
 }
 
 
+class UnfinishedFile(IpsError):
+    """What came before the fault has been read."""
+
+
 @dataclass(frozen=True)
 class Log:
     name: str
@@ -116,7 +120,7 @@ def _piped(name: str, chunks: Iterator[bytes]) -> Iterator[int]:
     finally:
         os.close(reader)
     if faults:
-        raise IpsError(f"{printable(name)}: cannot read it to its end: {faults[0]}")
+        raise UnfinishedFile(f"{printable(name)}: cannot read it to its end: {faults[0]}")
 
 
 def _read_head(fd: int) -> bytes:
@@ -128,7 +132,7 @@ def _read_head(fd: int) -> bytes:
 
 
 @contextmanager
-def open_log(name: str) -> Iterator[Log]:
+def open_log(name: str, *, is_text: bool = True) -> Iterator[Log]:
     """`-` is standard input."""
     with ExitStack() as stack:
         try:
@@ -143,7 +147,7 @@ def open_log(name: str) -> Iterator[Log]:
         regular = stat.S_ISREG(status.st_mode)
         if not regular or _by_magic(_DECOMPRESSORS, head) or _wide_encoding(head):
             plain_fd = stack.enter_context(_piped(name, _plain_chunks(head, fd)))
-        elif _ends_lines_with_cr(fd, status.st_size):
+        elif is_text and _ends_lines_with_cr(fd, status.st_size):
             chunks = (chunk.replace(b"\r", b"\n") for chunk in _plain_chunks(head, fd))
             plain_fd = stack.enter_context(_piped(name, chunks))
         else:

@@ -54,7 +54,7 @@ def _content(part: Part, signature: Signature, value: str) -> None:
 def _modified(signature: Signature, name: str) -> Check:
     for check in reversed(signature.checks):
         if check.kind is Kind.CONTENT:
-            if name in check.modifiers and name not in ("nocase", "rawbytes"):
+            if name in check.modifiers and name not in ("nocase", "rawbytes", *_PARTS):
                 raise BrokenRule("stands twice on one content")
             check.modifiers.add(name)
             return check

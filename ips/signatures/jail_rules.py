@@ -24,7 +24,11 @@ class JailRules:
 
     def warnings(self) -> list[str]:
         idle = ["no rule is in use: the files hold none, or all are skipped"] * self.is_idle
-        return [*map(str, self.book.broken), *idle]
+        return [*(str(it) for it in self.book.omissions if it.is_warning), *idle]
+
+    def remarks(self) -> list[str]:
+        """The other rules that are left out."""
+        return [str(it) for it in self.book.omissions if not it.is_warning]
 
 
 def load_jail_rules(jail: Jail, earlier: JailRules | None = None) -> JailRules:

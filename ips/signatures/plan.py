@@ -7,10 +7,14 @@ from ips.signatures.model import MAX_FAST_PATTERN_BYTES, Action, Check, Kind, Pa
 
 Chain = list[Check]
 
-# What resolving a path removes. A rule that looks for it means the path before that step.
+# What resolving a URI removes. A rule that looks for it means the URI before that step.
 _RESOLVED_AWAY = {
     Kind.CONTENT: re.compile(rb"\.\./|/\.\.|/\./|(?<!:)//|\\"),
     Kind.PCRE: re.compile(rb"(?:\\\.|\\x2[eE]){2}"),
+}
+_PLUS = {
+    Kind.CONTENT: re.compile(rb"\+"),
+    Kind.PCRE: re.compile(rb"\\\+|\\x2[bB]|\[[^\]+]{0,256}+\+"),
 }
 
 
@@ -27,10 +31,10 @@ def fast_pattern(signature: Signature) -> tuple[bytes, bool]:
 
 
 def _wants_unresolved_uri(check: Check) -> bool:
-    pattern = _RESOLVED_AWAY.get(check.kind)
-    return bool(
-        check.part is Part.URI and not check.negated and pattern and pattern.search(check.text)
-    )
+    if check.part is not Part.URI:
+        return False
+    in_path = not check.negated and _RESOLVED_AWAY[check.kind].search(check.text)
+    return bool(in_path or _PLUS[check.kind].search(check.text))
 
 
 def chains(signature: Signature) -> list[Chain]:

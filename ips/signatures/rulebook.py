@@ -12,7 +12,7 @@ from ips.engine.packets.regexes import RegexChecker
 from ips.errors import ConfigError
 from ips.signatures.errors import BrokenRule, UnsupportedRule, shown
 from ips.signatures.flowbits import parse_bit_option
-from ips.signatures.model import BitOption, Kind, Signature
+from ips.signatures.model import Action, BitOption, Kind, Signature
 from ips.signatures.rule import read_rule, sid_in
 from ips.signatures.syntax import Option, integer, split_rule, statements
 from ips.signatures.variables import Variables
@@ -32,11 +32,17 @@ class Omission:
     sid: int | None
     cause: str
     is_broken: bool  # it does not parse; otherwise it is only not supported
+    is_pass: bool = False
 
     def __str__(self) -> str:
         rule = f"sid {self.sid}" if self.sid else "the rule"
         verdict = "does not parse:" if self.is_broken else "is skipped:"
-        return printable(f"{self.origin}: {rule} {verdict} {self.cause}")
+        danger = "; what this `pass` rule exempts can be banned" * self.is_pass
+        return printable(f"{self.origin}: {rule} {verdict} {self.cause}{danger}")
+
+    @property
+    def is_warning(self) -> bool:
+        return self.is_broken or self.is_pass
 
 
 @dataclass
@@ -101,6 +107,10 @@ def _bit_options(options: list[Option]) -> Iterator[BitOption]:
             continue
 
 
+def _skipped(signature: Signature, cause: str) -> Omission:
+    return Omission(signature.origin, signature.sid, cause, False, signature.action is Action.PASS)
+
+
 class _Reader:
     def __init__(self, variables: Mapping[str, str]) -> None:
         self._variables = Variables(variables)
@@ -111,6 +121,7 @@ class _Reader:
 
     def read(self, statement: str, origin: str) -> None:
         options: list[Option] = []
+        is_pass = statement[:5].lower().rstrip() == "pass"
         try:
             if found := _VARIABLE.fullmatch(statement):
                 self._variables.define(found[1], found[2])
@@ -120,9 +131,10 @@ class _Reader:
                 header, options = split_rule(statement)
                 self._add(read_rule(header, options, self._variables, origin))
         except BrokenRule as error:
-            self._omit(Omission(origin, sid_in(options), str(error), True), _bit_options(options))
+            omission = Omission(origin, sid_in(options), str(error), True, is_pass)
+            self._omit(omission, _bit_options(options))
         except UnsupportedRule as error:
-            omission = Omission(origin, sid_in(options), f"no support for {error}", False)
+            omission = Omission(origin, sid_in(options), f"no support for {error}", False, is_pass)
             self._omit(omission, _bit_options(options))
 
     def finish(self) -> Rulebook:
@@ -130,8 +142,7 @@ class _Reader:
             for signature in misled:
                 cause = self._missing_for(signature)
                 del self._by_id[signature.gid, signature.sid]
-                omission = Omission(signature.origin, signature.sid, cause, False)
-                self._omit(omission, signature.bit_options)
+                self._omit(_skipped(signature, cause), signature.bit_options)
         self._book.signatures = list(self._by_id.values())
         return self._book
 
@@ -146,7 +157,7 @@ class _Reader:
             kept, dropped = (signature, other) if signature.rev > other.rev else (other, signature)
             self._by_id[key] = kept
             cause = f"the rule at {kept.origin} has the same sid"
-            self._omit(Omission(dropped.origin, dropped.sid, cause, False), ())
+            self._omit(_skipped(dropped, cause), ())
 
     def _omit(self, omission: Omission, bit_options: Iterable[BitOption]) -> None:
         self._book.omissions.append(omission)

@@ -91,6 +91,27 @@ def test_json_sums_up_a_compressed_truncated_capture_from_standard_input(ips, tm
     assert "truncated" in done.stderr
 
 
+def test_capture_whose_compression_is_cut_short_is_read_as_far_as_it_goes(ips, tmp_path):
+    capture = gzip.compress((tmp_path / "a.pcap").read_bytes())[:-8]
+    totals = json.loads(ips(*SCAN[:-1], "-", "--json", input=capture).stdout)
+    assert (totals["packets"], totals["bans"], totals["truncated_files"]) == (25, 1, 1)
+
+
+def test_capture_from_mid_connection_says_why_nobody_fails(ips, tmp_path):
+    """It also ends in CR and holds no newline, which must not get it read as old Mac text."""
+    (tmp_path / "a.rules").write_text(rule('content:"evil|0d|";'))
+    (tmp_path / "a.pcap").write_bytes(pcap(conversation(b"evil\r")[3:]))
+    done = ips(*SCAN, "--events", "--workers", "4")
+    assert [(it["event"], it["sid"]) for it in lines_of(done.stdout)] == [("alert", 1)]
+    assert "segments with no handshake" in done.stderr
+
+
+def test_skipped_pass_rule_is_a_warning(ips, tmp_path):
+    (tmp_path / "ips.yaml").write_text("jails: {web: {rules: a.rules, sources: [{packets: lo}]}}")
+    (tmp_path / "a.rules").write_text(rule('content:"a";') + rule("urilen:7;", 2, action="pass"))
+    assert "rule exempts can be banned" in ips("check", "--strict", status=1).stderr
+
+
 def test_alerts_have_the_field_names_of_eve(ips):
     alert = lines_of(ips(*SCAN, "--alerts", "-").stdout)[0]
     assert alert.pop("flow_id") > 0

@@ -78,6 +78,51 @@ def test_forged_hits_do_not_use_up_a_clients_allowance():
     assert inspect(rules, forged + conversation(b"x")).blamed == []
 
 
+def test_rate_by_destination_blames_no_visitor_for_a_crowd():
+    rules = rule('content:"x"; detection_filter:track by_dst, count 2, seconds 60;')
+    flood = [it for n in range(3) for it in conversation(b"x", client_port=5000 + n)]
+    outcome = inspect(rules, flood + conversation(b"x", client="198.51.100.8"))
+    assert (outcome.sids, outcome.blamed) == ([1, 1], [CLIENT])
+
+
+def test_flowbit_that_the_capture_may_have_lost_blames_nobody():
+    rules = rule('content:"LOGIN"; flowbits:set,known; flowbits:noalert;') + rule(
+        'content:"READ"; flowbits:isnotset,known;', 2
+    )
+    packets = conversation(b"LOGIN\n", b"ok\n", b"READ\n", port=7)
+    del packets[3]
+    outcome = inspect(rules, packets)
+    assert (outcome.sids, outcome.blamed) == ([2], [])
+    assert inspect(rules, conversation(b"READ\n", port=7)).blamed == [CLIENT]
+
+
+def test_what_is_absent_only_from_the_first_window_blames_nobody():
+    rules = rule('content:"file="; http_client_body; content:!"token="; http_client_body;')
+    link, upload = Connection(), request(body=b"file=" + b"." * 40000 + b"&token=1")
+    outcome = inspect(rules, link.handshake() + link.send_cut(upload, 1400))
+    assert (outcome.sids, outcome.blamed) == ([1], [])
+
+
+TLS_HELLO, TLS_DATA = b"\x16\3\3\0\x50\2", b"\x17\3\3\0\x50."
+SSH_BANNER, SSH_NEW_KEYS = b"SSH-2.0-x\r\n", b"\0\0\0\x0c\x0a\x15"
+
+
+@pytest.mark.parametrize(
+    ("turns", "is_inspected"),
+    [
+        ((b"hello", TLS_HELLO, TLS_DATA + b"evil"), False),
+        ((b"STARTTLS\r\n", b"220 go on\r\n", b"hello", TLS_HELLO, TLS_DATA + b"evil"), False),
+        ((SSH_BANNER, SSH_BANNER, SSH_NEW_KEYS, b"...", b"evil"), False),
+        ((b"hello", TLS_HELLO, b"\x18\3\3evil"), True),
+        ((SSH_BANNER, SSH_BANNER, b"...evil"), True),
+        ((TLS_HELLO, b"500 what?\r\n", TLS_DATA + b"evil"), True),
+        ((request(), b"HTTP/1.1 200 OK\r\n\r\n", b"", TLS_HELLO, TLS_DATA + b"evil"), True),
+    ],
+)
+def test_ciphertext_is_not_inspected_once_both_sides_agree_on_it(turns, is_inspected):
+    assert inspect(EVIL, conversation(*turns)).blamed == [CLIENT] * is_inspected
+
+
 def test_injected_segment_sets_no_flowbit():
     rules = rule('content:"a"; flowbits:set,a; flowbits:noalert;') + rule(
         'content:"b"; flowbits:isset,a;', 2

@@ -26,7 +26,7 @@ from ips.engine.scan import Scan
 from ips.errors import ConfigError, IpsError
 from ips.jails.model import Jail
 from ips.scan import report
-from ips.scan.inputs import open_log
+from ips.scan.inputs import UnfinishedFile, open_log
 from ips.signatures.eve import AlertFormatter
 from ips.signatures.jail_rules import load_jail_rules
 from ips.signatures.variables import variable_problem
@@ -38,6 +38,7 @@ _ONLY_LIVE = ("bad_checksums", "alerts_lost", "buffered_bytes")
 _LOSSES = {
     "malformed": "malformed packets",
     "truncated": "packets cut short by the capture",
+    "midstream_segments": "segments with no handshake, which are not `established` and cannot ban",
     "gaps": "gaps in TCP streams",
     "flow_evictions": "flows evicted (raise max_flows)",
     "buffer_evictions": "buffers evicted (raise reassembly_memory)",
@@ -85,7 +86,7 @@ class PacketScan:
         self._scan = Scan([jail], ignoreip=config.ignoreip, tracker_bytes=config.tracker_bytes)
         self._alerts: Counter[tuple[int, int, str]] = Counter()
         self._truncated_files = self._damaged_files = 0
-        for warning in (*self._rules.book.skipped, *self._rules.warnings()):
+        for warning in (*self._rules.remarks(), *self._rules.warnings()):
             tell(f"warning: {warning}")
 
     def read(self, names: Sequence[str], alerts_path: Path | None) -> None:
@@ -98,15 +99,21 @@ class PacketScan:
             self._take(self._replay.finish(), more, alerts)
 
     def _hits_in(self, name: str) -> Iterator[Hit]:
-        with open_log(name) as capture:
-            try:
-                yield from self._replay.read(partial(_read_into, capture.fd))
-            except IpsError as error:
-                raise IpsError(f"{printable(name)}: {error}") from None
+        cut = None
+        try:
+            with open_log(name, is_text=False) as capture:
+                try:
+                    yield from self._replay.read(partial(_read_into, capture.fd))
+                except IpsError as error:
+                    raise IpsError(f"{printable(name)}: {error}") from None
+        except UnfinishedFile as error:
+            cut = str(error)
         ending = self._replay.ending
-        if ending.is_cut_short:
+        if ending.is_cut_short and not cut:
+            cut = f"{name}: truncated: it ends within a record, at {ending.used_bytes:,}"
+        if cut:
             self._truncated_files += 1
-            tell(f"warning: {name}: truncated: it ends within a record, at {ending.used_bytes:,}")
+            tell(f"warning: {cut}")
         if ending.is_damaged:
             self._damaged_files += 1
             tell(f"warning: {name}: damaged at byte {ending.used_bytes:,}; the rest is not read")

@@ -21,6 +21,7 @@ static const char *const words[] = {
     "5\r\n", "9", "ffff", "%", "%2e", "%u00", "%c0", "%e0%80", "/../", "//", "?", "http://", "evil",
     "POST /a%41 HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", "9000\r\n",
     "POST / HTTP/1.1\r\nCookie: a\r\nContent-Length: 99999\r\n\r\n",
+    "\x16\3\3ab\2", "\x17\3\3", "SSH-", "+",
 };
 static const char *const regexes[] = {"a+", "^.", "(?<=a).", "\\r\\n$", "", "a\\K|(?=e)", "\\d*"};
 static const enum ips_link link_types[] = {

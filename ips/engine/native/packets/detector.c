@@ -8,6 +8,7 @@
 
 /* Topics in the table of rates. A rule's own is its gid and sid, which are below these. */
 #define TOPIC_VERIFIED (UINT64_C(1) << 63)
+#define TOPIC_BY_DESTINATION (UINT64_C(1) << 62)
 #define TOPIC_SCAN (UINT64_C(3) << 61)
 
 static bool has_address(const struct ips_ruleset *rules, uint32_t ranges,
@@ -115,6 +116,7 @@ static void flip(struct ips_detector *detector, struct ips_flow *flow, uint16_t 
             flow->high_bits = ips_budget_take(&detector->budget, high_bytes(detector));
         if (!flow->high_bits) {
             ips_count(detector->counters, IPS_COUNT_BUFFER_EVICTIONS);
+            flow->bits_unsure = true;
             return;
         }
         memset(flow->high_bits, 0, high_bytes(detector));
@@ -150,15 +152,16 @@ bool ips_detector_payload_matches(struct ips_detector *detector,
 
 /* Verified hits are counted apart, so that forged ones cannot use up a client's allowance. */
 static bool exceeds_rate(struct ips_detector *detector, const struct ips_signature *signature,
-                         const struct ips_subject *subject)
+                         const struct ips_subject *subject, bool by_destination)
 {
     const struct ips_packet *packet = &subject->packet;
-    uint64_t topic = (uint64_t)signature->gid << 32 | signature->sid;
+    uint64_t topic = (uint64_t)signature->gid << 32 | signature->sid |
+                     (subject->verified ? TOPIC_VERIFIED : 0) |
+                     (by_destination ? TOPIC_BY_DESTINATION : 0);
 
     return ips_rates_count(detector->rules->rates,
-                           signature->rate_by_destination ? &packet->destination : &packet->source,
-                           topic | (subject->verified ? TOPIC_VERIFIED : 0), packet->time_ns,
-                           signature->rate_seconds * IPS_NS_PER_SECOND,
+                           by_destination ? &packet->destination : &packet->source, topic,
+                           packet->time_ns, signature->rate_seconds * IPS_NS_PER_SECOND,
                            detector->counters) > signature->rate_count;
 }
 
@@ -197,13 +200,28 @@ static void report(struct ips_detector *detector, const struct ips_alert *hit, c
     detector->on_hit(detector->context, hit, label);
 }
 
+/* Whether the rule may have matched only because a flowbit was lost. */
+static bool rests_on_lost_bit(const struct ips_signature *signature, const struct ips_flow *flow)
+{
+    for (uint32_t i = 0; flow && flow->bits_unsure && i < signature->bit_step_count; i++)
+        if (signature->bit_steps[i].negated)
+            return true;
+    return false;
+}
+
 void ips_detector_fire(struct ips_detector *detector, const struct ips_signature *signature,
                        const struct ips_subject *subject, const struct ips_view views[IPS_PARTS])
 {
     if (subject->flow)
         change_bits(detector, signature, subject->flow);
-    if (signature->action == IPS_ACTION_SILENT || signature->action == IPS_ACTION_PASS ||
-        (signature->rate_seconds && !exceeds_rate(detector, signature, subject)))
+    if (signature->action == IPS_ACTION_SILENT || signature->action == IPS_ACTION_PASS)
+        return;
+
+    /* A crowd's rate is an alert. Only who exceeds it alone is to blame, not the next visitor. */
+    bool by_sender = !signature->rate_seconds || exceeds_rate(detector, signature, subject, false);
+    bool by_crowd =
+        signature->rate_by_destination && exceeds_rate(detector, signature, subject, true);
+    if (signature->rate_by_destination ? !by_crowd : !by_sender)
         return;
 
     struct ips_alert hit = hit_on(&subject->packet, signature->gid, signature->sid);
@@ -212,8 +230,9 @@ void ips_detector_fire(struct ips_detector *detector, const struct ips_signature
                              subject->traits & IPS_TO_SERVER;
 
     hit.to_server = subject->traits & IPS_TO_SERVER;
-    hit.is_failure =
-        signature->action == IPS_ACTION_ALERT && (subject->verified || blamed_unverified);
+    hit.is_failure = signature->action == IPS_ACTION_ALERT &&
+                     (subject->verified || blamed_unverified) && by_sender &&
+                     !rests_on_lost_bit(signature, subject->flow);
     hit.flow = subject->flow ? detector->flow_base + subject->flow->serial : 0;
     hit.method_length = quote(hit.method, sizeof hit.method, &views[IPS_PART_METHOD]);
     hit.uri_length = quote(hit.uri, sizeof hit.uri, &views[IPS_PART_RAW_URI]);

@@ -35,6 +35,14 @@ enum ips_flow_state {
     IPS_FLOW_ESTABLISHED,
 };
 
+enum ips_cipher {
+    IPS_CIPHER_UNKNOWN,
+    IPS_CIPHER_NONE,
+    IPS_CIPHER_TLS_OFFERED,
+    IPS_CIPHER_SSH_OFFERED,
+    IPS_CIPHER_IN_USE,
+};
+
 struct ips_flow {
     struct ips_flow_key key;
     struct ips_flow_side sides[2];
@@ -48,7 +56,9 @@ struct ips_flow {
     uint8_t state, client;                       /* `client` is a side */
     uint8_t started, finished, probed, sent_syn; /* a bit for each side */
     uint8_t speaks_http, lost_start;             /* likewise */
-    bool client_is_local;
+    uint8_t cipher : 3;
+    bool client_is_local : 1;
+    bool bits_unsure : 1; /* a rule that would have changed a flowbit may have been missed */
 } __attribute__((aligned(64)));
 
 _Static_assert(sizeof(struct ips_flow) == 128, "the manual states what a flow costs");

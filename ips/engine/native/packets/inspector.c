@@ -1,5 +1,6 @@
 #include "packets/inspector.h"
 
+#include "packets/cipher.h"
 #include "packets/fragments.h"
 #include "packets/streams.h"
 #include "packets/tcp.h"
@@ -64,9 +65,12 @@ static void drop_rule_state(struct ips_inspector *inspector, bool even_inline_bi
     ips_streams_release_all(&inspector->streams);
     if (!even_inline_bits && !inspector->detector.flowbit_bytes)
         return;
-    for (size_t slot = 0; slot < flows->bucket_count * IPS_FLOW_WAYS; slot++)
-        if (flows->buckets[slot / IPS_FLOW_WAYS].tags[slot % IPS_FLOW_WAYS])
+    for (size_t slot = 0; slot < flows->bucket_count * IPS_FLOW_WAYS; slot++) {
+        if (flows->buckets[slot / IPS_FLOW_WAYS].tags[slot % IPS_FLOW_WAYS]) {
             ips_detector_clear_bits(&inspector->detector, &flows->slots[slot]);
+            flows->slots[slot].bits_unsure = true;
+        }
+    }
 }
 
 static void ignore_hit(void *context, const struct ips_alert *hit, const char *label)
@@ -91,7 +95,7 @@ void ips_inspector_free(struct ips_inspector *inspector)
 void ips_inspector_set_rules(struct ips_inspector *inspector, const struct ips_ruleset *rules,
                              hs_scratch_t *scratch)
 {
-    drop_rule_state(inspector, inspector->detector.rules->bit_count);
+    drop_rule_state(inspector, inspector->detector.rules->bit_count || rules->bit_count);
     hs_free_scratch(inspector->detector.scratch);
     inspector->detector.scratch = scratch;
     inspector->detector.rules = rules;
@@ -202,13 +206,19 @@ static void inspect_tcp(struct ips_inspector *inspector, struct ips_subject *sub
     bool is_reset = packet->tcp_flags & IPS_TCP_RST, fits = segment == IPS_SEGMENT_FITS;
 
     place_in_flow(subject, side);
+    if (fits && packet->length && flow->state == IPS_FLOW_UNVERIFIED)
+        ips_count(inspector->counters, IPS_COUNT_MIDSTREAM_SEGMENTS);
+    if (fits && ips_cipher_begins(flow, side, packet))
+        ips_streams_release(&inspector->streams, flow);
 
     uint32_t seen = flow->sides[side].next - packet->sequence;
     bool repeated = fits && packet->length && (int32_t)seen >= (int32_t)packet->length;
     bool verified = fits && !is_reset && flow->state == IPS_FLOW_ESTABLISHED &&
                     side == flow->client && !flow->client_is_local;
     const struct ips_group *stream_rules =
-        group_for(inspector, IPS_TABLE_STREAM_TO_SERVER, subject);
+        flow->cipher == IPS_CIPHER_IN_USE
+            ? NULL
+            : group_for(inspector, IPS_TABLE_STREAM_TO_SERVER, subject);
 
     /* Anything else in the window could be a blind guess, and may never be delivered. */
     subject->verified = verified && (!seen || seen < packet->length);

@@ -140,9 +140,14 @@ static void make_room(struct ips_message *message, struct ips_detector *detector
             return;
         }
     }
-    /* What a rule says must be absent is looked for in the first window only. */
-    ips_message_judge(message, detector, subject,
-                      message->dropped ? IPS_ENDING_UNKNOWN : IPS_ENDING_CERTAIN);
+    ips_message_judge(message, detector, subject, IPS_ENDING_UNKNOWN);
+    if (!message->dropped) {
+        /* What must be absent is looked for in the first window. It may yet come: no blame. */
+        struct ips_subject blameless = *subject;
+
+        blameless.verified = false;
+        ips_message_judge(message, detector, &blameless, IPS_ENDING_CERTAIN);
+    }
     slide(message, IPS_MESSAGE_KEPT_BYTES);
 }
 

@@ -101,7 +101,7 @@ static void skip_to(struct ips_streams *streams, struct ips_stream *stream, uint
     ips_count(streams->detector->counters, IPS_COUNT_GAPS);
     ips_message_judge(&stream->message, streams->detector, &stream->subject, IPS_ENDING_UNKNOWN);
     ips_message_reset(&stream->message, streams->detector);
-    stream->message.headless = true;
+    stream->message.headless = stream->subject.flow->bits_unsure = true;
     side_of(stream)->next = sequence;
 }
 
@@ -136,6 +136,7 @@ static void abandon(struct ips_streams *streams, struct ips_stream *stream, enum
     ips_message_judge(message, streams->detector, &stream->subject, ending);
 
     bool headless = message->headless || (ending == IPS_ENDING_UNKNOWN && message->length);
+    stream->subject.flow->bits_unsure |= headless;
     stream->subject.verified = false;
     for (struct ips_piece *piece; (piece = stream->waiting.first);) {
         if (ips_is_before(side->next, piece->start))
@@ -220,6 +221,7 @@ static void take_segment(struct ips_streams *streams, const struct ips_subject *
     }
     if (!stream) {
         ips_count(streams->detector->counters, IPS_COUNT_BUFFER_EVICTIONS);
+        subject->flow->bits_unsure = true;
         return;
     }
     stream->subject = *subject;

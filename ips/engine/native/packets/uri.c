@@ -7,7 +7,7 @@ bool ips_uri_is_plain(const uint8_t *uri, size_t length)
     bool odd = length && uri[0] != '/';
 
     for (size_t i = 1; i < length; i++)
-        odd |= (uri[i] == '%') | (uri[i] == '\\') | (uri[i] >= 0xc0) |
+        odd |= (uri[i] == '%') | (uri[i] == '+') | (uri[i] == '\\') | (uri[i] >= 0xc0) |
                ((uri[i - 1] == '/') & ((uri[i] | 1) == '/')); /* a slash, then a dot or a slash */
     return !odd;
 }
@@ -107,8 +107,8 @@ size_t ips_uri_resolve(const uint8_t *decoded, size_t length, size_t path_length
     size_t at = skip_origin(decoded, path_length), written = 0;
 
     if (at == path_length || !is_slash(decoded[at])) {
-        memcpy(resolved, decoded, length);
-        return length;
+        memcpy(resolved, decoded, path_length);
+        at = written = path_length;
     }
     while (at < path_length) {
         size_t start = ++at;
@@ -128,6 +128,7 @@ size_t ips_uri_resolve(const uint8_t *decoded, size_t length, size_t path_length
             written += size;
         }
     }
-    memcpy(resolved + written, decoded + path_length, length - path_length);
-    return written + length - path_length;
+    for (; at < length; at++)
+        resolved[written++] = decoded[at] == '+' ? ' ' : decoded[at];
+    return written;
 }

@@ -11,7 +11,7 @@ bool ips_uri_is_plain(const uint8_t *uri, size_t length);
 /* Undoes %XX, %uXXXX and overlong UTF-8, twice over. Also says how much of the result is path. */
 size_t ips_uri_decode(const uint8_t *uri, size_t length, uint8_t *decoded, size_t *path_length);
 
-/* Drops a scheme and host, and resolves `\`, `//`, `/./` and `/../` in the path. */
+/* Drops a scheme and host, resolves `\`, `//`, `/./` and `/../` in the path, and `+` after it. */
 size_t ips_uri_resolve(const uint8_t *decoded, size_t length, size_t path_length,
                        uint8_t *resolved);
 
