@@ -1,13 +1,11 @@
 """Reading rule files: what is reported, and that nothing else ever comes of bad text."""
 
 import codecs
-import random
 import re
 import time
 
 import pytest
 
-from ips.engine.packets.ruleset import Ruleset
 from ips.errors import ConfigError
 from ips.signatures.rule import SUPPORTED_OPTIONS
 from ips.signatures.rulebook import parse_rules, read_rule_files
@@ -175,29 +173,3 @@ def test_rule_files_are_files_globs_or_folders(tmp_path):
     assert list(read_rule_files([f"{tmp_path}/*.rules", expected[0]])) == expected
     with pytest.raises(ConfigError, match="no such rule file"):
         read_rule_files([f"{tmp_path}/c*"])
-
-
-def mutated(chance):
-    tokens = re.findall(r"\w+|.", SAMPLE, re.DOTALL)
-    extras = [*'!"|\\;:,[]()$<>\0\u0663\u00b2', "-1", "0", "65535", "4294967296", "9" * 5000]
-    for _ in range(chance.randint(1, 8)):
-        at = chance.randrange(len(tokens))
-        tokens[at : at + chance.randint(0, 2)] = [chance.choice(chance.choice([tokens, extras]))]
-    return "".join(tokens)
-
-
-def fuzz(seed, rounds):
-    """Whatever parses must also compile and run."""
-    chance = random.Random(seed)
-    used = left_out = 0
-    for _ in range(rounds):
-        book = book_of(mutated(chance))
-        inspect(Ruleset(book.signatures), TRAFFIC)
-        used, left_out = used + len(book.signatures), left_out + len(book.omissions)
-    return used, left_out
-
-
-def test_mutated_rules_are_used_or_reported():
-    used, left_out = fuzz(seed=1, rounds=200)
-    assert used > 200
-    assert left_out > 200

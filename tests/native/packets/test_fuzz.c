@@ -133,6 +133,12 @@ static size_t put_words(uint8_t *at)
     return length;
 }
 
+static size_t put_endless_head(uint8_t *at)
+{
+    memcpy(memset(at, 'a', 9000), "GET /", 5);
+    return 9000;
+}
+
 /* Each of a few connections goes through its handshake, and then mostly stays in order. */
 static struct link {
     uint32_t next[2], step;
@@ -141,7 +147,7 @@ static struct link {
 static size_t put_tcp(uint8_t *at, struct link *link, int side)
 {
     static const uint8_t odd_flags[] = {0x11, 0x14, 0x04, 0x02, 0x12, 0x30, 0};
-    size_t length = link->step < 2 ? 0 : put_words(at + 20);
+    size_t length = link->step < 2 ? 0 : (link == links ? put_endless_head : put_words)(at + 20);
     uint32_t port = 2000 + (link - links), slip = below(8) ? 0 : below(60) - 20;
 
     put(at + 2 * side, port, 2);
@@ -311,7 +317,7 @@ int main(int argument_count, char **arguments)
     /* The traffic must have been good enough to get everywhere. */
     CHECK(failures && hits > failures);
     for (enum ips_count kind = 0; kind <= IPS_COUNT_OVERSIZED_HEADS; kind++)
-        CHECK(totals[kind] || !printf("counter %d stayed at zero\n", kind));
+        CHECK(totals[kind] || !fprintf(stderr, "counter %d stayed at zero\n", kind));
     printf("%lu packets, %lu hits\n", (unsigned long)totals[IPS_COUNT_PACKETS],
            (unsigned long)hits);
 }
