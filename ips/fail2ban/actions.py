@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ips.config.actions import read_actions
-from ips.config.node import Node
+from ips.config.node import Node, quoted
 from ips.config.ports import read_ports
 from ips.errors import ConfigError
 from ips.fail2ban.definition import Call, Definition, parse_calls
@@ -21,8 +21,10 @@ Mail = tuple[tuple[str, str], ...]  # the keys of a mail action
 _FIREWALLS = r"ip6?tables|nft|ipset|firewall-?cmd|ufw|shorewall|apf|csf|route|hostsdeny"
 _FIREWALL_NAME = re.compile(rf"(?:{_FIREWALLS}|nftables)(?![a-z])")
 _FIREWALL_COMMAND = re.compile(rf"\s*(?:\S*/)?(?:ip )?(?:{_FIREWALLS})(?![a-z])")
+_FIREWALL_WORD = re.compile(rf"\b(?:{_FIREWALLS}|hosts\.deny)(?![a-z])")
 _MAIL_NAME = re.compile(r"(?:send)?mail(?![a-z])|smtp\.py$")
 _EVERY_PORT = re.compile(r"[01][:-]65535|all|any|anyport")
+_NOT_CARRIED = "not carried over: a `command` or `webhook` action can take its place"
 _PROBE = "\0port\0"
 
 
@@ -56,6 +58,12 @@ class _Action:
             _FIREWALL_NAME.match(self.call.name) or _FIREWALL_COMMAND.match(self.text("actionban"))
         )
 
+    def further_programs(self) -> list[str]:
+        """Those that a firewall's ban also hands the client to, as in `echo <ip> >> banned.txt`."""
+        commands = re.split(r"\n|(?<!\\);|&&|\|\|", self.text("actionban").replace("\\\n", " "))
+        others = (c for c in commands if "<ip>" in c and not _FIREWALL_WORD.search(c))
+        return [command.split()[0] for command in others]
+
     def closes_ports(self) -> bool:
         """Jails hand `port` to every action, also to those that make no use of it."""
         if not self._sections.options:
@@ -82,21 +90,22 @@ def _port_words(jail: JailSection, ports: str, protocols: str) -> Iterator[str]:
 
 
 def _firewall_ports(jail: JailSection, action: _Action) -> Iterator[str]:
-    if (chain := action.text("chain")) in ("FORWARD", "DOCKER-USER"):
-        action.note(f"clients are dropped as they arrive, not in {chain}: name the published ports")
     for option in ("application", "destination"):
         if action.text(option) not in ("", "any"):
             action.note(f"{option} is not carried over: set `ports` to narrow the ban")
     if not action.closes_ports():
         yield "all"
         return
+    for chain in re.findall(r"\b(?:FORWARD|DOCKER-USER)\b", action.text("chain").upper()):
+        action.note(f"clients are dropped as they arrive, not in {chain}: name the published ports")
     for family in ("inet4", "inet6"):
         yield from _port_words(jail, action.text("port", family), action.text("protocol", family))
 
 
 def _mail(action: _Action) -> Mail | None:
     def addresses(key: str, default: str) -> str:
-        return re.sub("<(?:fq|sh)-hostname>", socket.gethostname(), action.text(key) or default)
+        text = re.sub("<(?:fq|sh)-hostname>", socket.gethostname(), action.text(key) or default)
+        return re.sub(r"[^,<>@]*<([^<>]+@[^<>]+)>", r"\1", text)  # `Ops <ops@example.org>`
 
     keys = {
         "mail": addresses("dest", "root"),
@@ -131,8 +140,10 @@ def actions_of(jail: JailSection) -> Actions:
             has_firewall = True
             found.lets_in |= action.text("blocktype").upper() in ("RETURN", "ACCEPT")
             words += _firewall_ports(jail, action)
+            for program in action.further_programs():
+                action.note(f"its call of {quoted(program)} is {_NOT_CARRIED}")
         else:
-            action.note("not carried over: a `command` or `webhook` action can take its place")
+            action.note(_NOT_CARRIED)
     if not has_firewall:
         jail.note("action", "none is a firewall of this host, but here every ban drops traffic")
         words += _port_words(jail, jail.text("port"), jail.text("protocol"))

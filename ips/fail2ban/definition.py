@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
-from ips.config.node import quoted, unknown
-from ips.fail2ban.files import Sections, read_sections
+from ips.config.node import quoted
+from ips.fail2ban.files import Sections
 from ips.fail2ban.text import Line, Text
 from ips.fail2ban.variables import Nesting, Scope
+from ips.patterns.tags import is_pattern_tag
 
 _NAME = re.compile(r"\s*([^\s\[\]]+)")
 _OPENING = re.compile(r"\s*\[")
@@ -50,15 +50,6 @@ def parse_calls(value: Text) -> Iterator[Call]:
         yield Call(name[1], options, line.origin)
 
 
-def read_definition(folder: Path, kind: str, call: Call) -> Sections:
-    """`kind` is `filter` or `action`."""
-    if sections := read_sections(folder / f"{kind}.d", call.name):
-        return sections
-    names = {path.stem for path in (folder / f"{kind}.d").glob("*.conf")}
-    problem = unknown(kind, call.name, names).partition(" (known:")[0]
-    raise Line("", call.origin).error(f"{problem}: there is no {folder}/{kind}.d/{call.name}.conf")
-
-
 class Definition:
     """Options with their `<tags>` spelled out. A tag that names no option stays as it is.
 
@@ -78,7 +69,7 @@ class Definition:
         if name not in self._spelled:
             if value := self._written(name):
                 with self._nesting.enter(name, f"<{name}>", line or value.lines[0]):
-                    value = value.substitute(_TAG, lambda found, at: self._tag(found, at, name))
+                    value = value.substitute(_TAG, self._tag)
             self._spelled[name] = value
         return self._spelled[name]
 
@@ -100,19 +91,17 @@ class Definition:
             else None
         )
 
-    def _tag(self, found: re.Match[str], line: Line, within: str) -> Text:
+    def _tag(self, found: re.Match[str], line: Line) -> Text:
         def inner_tag(inner: re.Match[str], line: Line) -> Text:
-            return self._value_of(inner[1], line, within) or Text.of(inner[0], line.origin)
+            return self._value_of(inner[1], line) or Text.of(inner[0], line.origin)
 
         name = Text.of(found[1], line.origin).substitute(_INNER_TAG, inner_tag)
-        if value := self._value_of(str(name), line, within):
+        if value := self._value_of(str(name), line):
             return value
         if str(name) != found[1]:
             self.undefined.add(f"<{name}>")
         return Text.of(f"<{name}>", line.origin)
 
-    def _value_of(self, name: str, line: Line, within: str) -> Text | None:
-        # In `addr = <ADDR>`, that is the pattern's own tag.
-        if name != within and name.lower() == within:
-            return None
-        return self.get(name, line)
+    def _value_of(self, name: str, line: Line) -> Text | None:
+        # Names of options ignore case, but one named `addr` does not replace <ADDR>.
+        return None if is_pattern_tag(name) else self.get(name, line)

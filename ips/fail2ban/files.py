@@ -19,6 +19,7 @@ _INCLUDES = "INCLUDES"
 _HEADER = re.compile(r"\[(.+)\]")
 _OPTION = re.compile(r"([^=:]+)[=:](.*)")
 _COMMENT = re.compile(r"^\s*[#;]|(?<=\s);")
+_REFERRED_TO = re.compile(r"(?<=[(</])[\w.-]+(?=\)s|>)")
 _CONDITIONAL = re.compile(r"(\w+)(\?.+)")
 
 
@@ -29,6 +30,13 @@ class Entry:
     origin: str
     previous: "Entry | None" = None  # what an earlier file gave the key in this section
 
+    def history(self) -> Iterator["Entry"]:
+        """Itself first, and its earliest value last."""
+        entry: Entry | None = self
+        while entry:
+            yield entry
+            entry = entry.previous
+
 
 @dataclass
 class Sections:
@@ -36,9 +44,21 @@ class Sections:
 
     options: dict[str, dict[str, Entry]] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)  # each section's last header
+    absent_includes: list[Line] = field(default_factory=list)  # other than optional .local files
 
     def own(self, section: str) -> dict[str, Entry]:
         return self.options.get(section, {})
+
+    def entries(self) -> Iterator[Entry]:
+        """Also those that a later file overrides."""
+        for section in self.options.values():
+            for entry in section.values():
+                yield from entry.history()
+
+    def names_referred_to(self) -> set[str]:
+        """As a variable or a tag, by any value, whether that is in use or not."""
+        values = (str(entry.value).lower() for entry in self.entries())
+        return {name for value in values for name in _REFERRED_TO.findall(value)}
 
     def lay_over(self, later: "Sections") -> None:
         for header, entries in later.options.items():
@@ -100,30 +120,39 @@ class _Reading:
     def __init__(self) -> None:
         self.sections = Sections()
         self._open: list[str] = []  # the real paths of the files that are being read
+        self._overrides: set[str] = set()  # the .local files that a .conf names as `after`
         self._count = 0
 
     def read(self, path: Path) -> None:
         parsed = _parse(path)
         includes = parsed.options.pop(_INCLUDES, {})
         self._open.append(os.path.realpath(path))
-        self._include(path, includes.get("before"))
+        self._include(path, includes, "before")
         self.sections.lay_over(parsed)
-        self._include(path, includes.get("after"))
+        self._include(path, includes, "after")
         self._open.pop()
 
-    def _include(self, path: Path, entry: Entry | None) -> None:
+    def _refuse_loop(self, loop: list[str], line: Line) -> None:
+        """But an override often starts as a copy of the file that names it, includes and all."""
+        if self._overrides.isdisjoint(loop):
+            raise line.error(f"an include loop: {' includes '.join(map(os.path.basename, loop))}")
+
+    def _include(self, path: Path, includes: dict[str, Entry], key: str) -> None:
         """A file that is not there is skipped: stock configs name optional ones."""
-        for line in entry.value.filled_lines() if entry else ():
+        for line in includes[key].value.filled_lines() if key in includes else ():
             included = path.parent / line.text.replace("\0", "")
             self._count += 1
             if (real := os.path.realpath(included)) in self._open:
-                names = map(os.path.basename, [*self._open[self._open.index(real) :], real])
-                raise line.error(f"an include loop: {' includes '.join(names)}")
+                self._refuse_loop([*self._open[self._open.index(real) :], real], line)
+            elif (path.suffix, key, included.suffix) == (".conf", "after", ".local"):
+                self._overrides.add(real)
             if len(self._open) > MAX_INCLUDE_DEPTH or self._count > MAX_FILES:
                 raise line.error(
                     f"over {MAX_INCLUDE_DEPTH} levels of includes, or {MAX_FILES} files"
                 )
             local = Path(f"{os.path.splitext(included)[0]}.local")
+            if included != local and not os.path.isfile(included):
+                self.sections.absent_includes.append(line)
             for file in dict.fromkeys((included, local)):
                 if os.path.isfile(file) and os.path.realpath(file) not in self._open:
                     self.read(file)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from ips.config.filters import MAX_LINES
-from ips.config.node import quoted
-from ips.fail2ban.definition import Call, Definition, parse_calls, read_definition
-from ips.fail2ban.files import Sections
+from ips.config.node import quoted, unknown
+from ips.fail2ban.definition import Call, Definition, parse_calls
+from ips.fail2ban.files import read_sections
 from ips.fail2ban.notes import Notes
 from ips.fail2ban.text import Line, Text
 from ips.jails.model import Dialect, Filter, Pattern, Rule
@@ -28,30 +28,41 @@ FILTER_OPTIONS = (
 Options = Callable[[str], Text | None]
 
 
+def filter_call(named: Text) -> Call:
+    calls = list(parse_calls(named))
+    if len(calls) != 1:
+        raise named.error(f"expected one filter, such as sshd[mode=ddos]: {quoted(str(named))}")
+    return calls[0]
+
+
 class FilterFile:
     """A filter as a jail or the command line names it."""
 
-    def __init__(self, folder: Path, named: Text) -> None:
-        calls = list(parse_calls(named))
-        if len(calls) != 1:
-            raise named.error(f"expected one filter, such as sshd[mode=ddos]: {quoted(str(named))}")
-        self.call: Call = calls[0]
-        self.sections: Sections = read_definition(folder, "filter", self.call)
+    def __init__(self, folder: Path, call: Call) -> None:
+        filters = folder / "filter.d"
+        if not (sections := read_sections(filters, call.name)):
+            problem = unknown("filter", call.name, {path.stem for path in filters.glob("*.conf")})
+            raise Line("", call.origin).error(
+                f"{problem.partition(' (known:')[0]}: there is no {filters / call.name}.conf"
+            )
+        self.call, self.sections = call, sections
 
     def definition(self, from_jail: Mapping[str, Text], *, reads_journal: bool) -> Definition:
         given = dict(from_jail)
-        own = self.sections.own
-        if reads_journal and "logtype" not in own("Definition"):
-            given["logtype"] = Text.of("journal", self.call.origin)
-        elif not any("logtype" in own(name) for name in ("Init", "Definition", "DEFAULT")):
-            given["logtype"] = Text.of("file", self.call.origin)
+        if "logtype" not in self.sections.own("Definition"):
+            given["logtype"] = Text.of("journal" if reads_journal else "file", self.call.origin)
         return Definition(self.sections, given | dict(self.call.options))
 
-    def note_conditions(self, notes: Notes) -> None:
-        for entries in self.sections.options.values():
-            for entry in entries.values():
-                if "?" in entry.key:
-                    notes.add(entry.origin, f"{entry.key}: only actions have conditions; left out")
+    def note_unused(self, notes: Notes) -> None:
+        for entry in self.sections.entries():
+            if "?" in entry.key:
+                notes.add(entry.origin, f"{entry.key}: only actions have conditions; left out")
+        keys = (entry.key for entry in self.sections.entries())
+        known = self.sections.names_referred_to().union(keys, FILTER_OPTIONS, ["logtype"])
+        for key, value in self.call.options.items():
+            # Stock jails hand this to every filter.
+            if key not in known and (key, str(value)) != ("mode", "normal"):
+                notes.add(self.call.origin, f"filter {self.call.name} has no option {quoted(key)}")
 
 
 def _max_lines(value: Text | None) -> int:
@@ -69,6 +80,8 @@ def build_filter(options: Options, undefined: set[str], notes: Notes) -> Filter:
     takes_names = str(options("usedns") or "").strip().lower() not in ("no", "false")
 
     def pattern(line: Line) -> Pattern:
+        for tag in sorted(tag for tag in undefined if tag in line.text):
+            notes.add(line.origin, f"{tag} is not defined, and stays: check the filter's options")
         return Pattern(
             line.text if takes_names else line.text.replace("<HOST>", "<ADDR>"), None, line.origin
         )

@@ -13,6 +13,7 @@ from ips.fail2ban.jails import jail_of, note_unread
 from ips.fail2ban.notes import Notes
 from ips.fail2ban.recidive import counting_bans, reads_own_log
 from ips.fail2ban.section import JailSection
+from ips.fail2ban.sources import or_the_journal
 from ips.fail2ban.variables import Scope
 from ips.jails.model import Filter, Jail
 from ips.sources.specs import RingSpec
@@ -74,9 +75,9 @@ def _finished(
         else:
             if section in counting:
                 section.note("logpath", "Fail2Ban's own log ends with it: see `counts_bans_of`")
-            if not jail.sources:
+            if not (sources := or_the_journal(section, jail.sources)):
                 section.note("logpath", "it names no log: give the jail `sources`")
-            yield section, jail
+            yield section, replace(jail, sources=sources)
 
 
 def import_folder(folder: Path) -> Imported:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from ips.jails.model import BanPolicy, Filter, Jail
 from ips.patterns.dates import parse_zone
 
 _MAX_RETRY = 1_000_000
+_REMARK = re.compile("[#;].*")
 _READ_AS_UTF8 = ("", "auto", "utf-8", "utf8", "ascii", "us-ascii")
 # A jail may set these and leave them unused, and lose nothing by it.
 _IDLE_OPTIONS = (
@@ -33,8 +35,20 @@ def our_name(name: str) -> str:
     return f"{name}_" if name in RESERVED_NAMES else name
 
 
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\s,]+", text)
+
+
+def _ignored_in_remarks(jail: JailSection) -> Iterator[Network]:
+    """Within a line `#` starts no comment, so Fail2Ban spares the addresses after it."""
+    for word in _words(" ".join(_REMARK.findall(jail.text("ignoreip")))):
+        with suppress(ValueError):
+            yield parse_network(word)
+            jail.note("ignoreip", f"{word} stands after a #, but Fail2Ban spares it, so it is kept")
+
+
 def _ignored(jail: JailSection, text: str, *, in_file: bool = False) -> Iterator[Network]:
-    for word in filter(None, re.split(r"[\s,]+", re.sub(r"(?m)#.*$", "", text))):
+    for word in _words(_REMARK.sub("", text)):
         if word.startswith("file:") and not in_file:
             path = Path(re.sub("^file:(?://)?", "", word))
             if os.path.isfile(path):
@@ -81,7 +95,7 @@ def jail_of(jail: JailSection) -> Jail:
     """All but what its actions say."""
     if (name := our_name(jail.name)) != jail.name:
         jail.notes.add(jail.origin, f'the jail is now named "{name}"')
-    definition = jail.open_filter()
+    definition = jail.filter
     log_filter = build_filter(definition.get, definition.undefined, jail.notes)
     usedns = definition.get("usedns")
     if usedns and str(usedns).strip().lower() not in ("no", "false"):
@@ -91,12 +105,13 @@ def jail_of(jail: JailSection) -> Jail:
         jail.note("bantime", "a ban of no length becomes one of a second")
         bantime = 1
     _note_differences(jail)
+    ignored = (*_ignored(jail, jail.text("ignoreip")), *_ignored_in_remarks(jail))
     return Jail(
         name,
         _with_zone(jail, log_filter),
         maxretry=jail.count("maxretry", 3, _MAX_RETRY),
         findtime=min(max(jail.number("findtime", 600), 0.001), MAX_DURATION),
-        ignoreip=tuple(dict.fromkeys(_ignored(jail, jail.text("ignoreip")))),
+        ignoreip=tuple(dict.fromkeys(ignored)),
         policy=BanPolicy(bantime, escalation=escalation_of(jail, bantime)),
-        sources=sources_of(jail, definition.get("journalmatch")),
+        sources=sources_of(jail),
     )

@@ -1,21 +1,35 @@
 """The jails that `ips scan --fail2ban` runs."""
 
+import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ips.config.node import unknown
 from ips.errors import ConfigError
 from ips.fail2ban.files import check_folder
-from ips.fail2ban.filters import FilterFile, build_filter
+from ips.fail2ban.filters import FilterFile, build_filter, filter_call
 from ips.fail2ban.notes import Notes
 from ips.fail2ban.text import Text
 from ips.jails.model import Jail
 
 
+def _filter_name(folder: Path, written: str) -> str:
+    """Like fail2ban-regex, the command line also takes a filter's file."""
+    stem, suffix = os.path.splitext(written)
+    if suffix not in (".conf", ".local"):
+        return written
+    if "/" not in written and os.path.isfile(folder / "filter.d" / written):
+        return stem
+    return os.path.abspath(stem) if "/" in written or os.path.isfile(written) else stem
+
+
 def jail_of_filter(folder: Path, named: str, notes: Notes) -> Jail:
     """With the limits that Fail2Ban ships, which are ours too."""
     written = Text.of(named, "--filter")
-    file = FilterFile(folder, written)
+    call = filter_call(written)
+    file = FilterFile(folder, replace(call, name=_filter_name(folder, call.name)))
+    file.note_unused(notes)
     definition = file.definition({}, reads_journal=False)
     log_filter = build_filter(definition.get, definition.undefined, notes)
     if not log_filter.rules:

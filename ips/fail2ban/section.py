@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from ips.config.node import quoted
 from ips.config.units import MAX_DURATION
 from ips.fail2ban.definition import Definition
-from ips.fail2ban.files import Entry, Sections
-from ips.fail2ban.filters import FILTER_OPTIONS, FilterFile
+from ips.fail2ban.files import DEFAULT, Entry, Sections
+from ips.fail2ban.filters import FILTER_OPTIONS, FilterFile, filter_call
 from ips.fail2ban.notes import Notes
 from ips.fail2ban.text import Text
 from ips.fail2ban.times import parse_seconds
@@ -16,6 +17,7 @@ from ips.fail2ban.variables import Scope
 
 # A filter may use these of its jail's options as variables.
 _LENT_TO_FILTER = ("backend", "bantime", "findtime", "maxretry", "logpath", "ignoreip")
+_STOCK_FILE = re.compile(r"(?:^|/)(?:jail|paths-[\w-]+)\.conf:[0-9]+$")
 _SWITCHES = {
     **dict.fromkeys(("1", "on", "true", "yes"), True),
     **dict.fromkeys(("", "0", "off", "false", "no"), False),
@@ -28,6 +30,7 @@ class JailSection:
         self.name = name
         self.origin = sections.origins[name]
         self.notes = notes.about(name)
+        self._sections = sections
         self._own = sections.own(name)
         self._in_filter: Definition | None = None
         built_in = {"fail2ban_confpath": str(folder.absolute()), "fail2ban_version": "1"}
@@ -83,17 +86,20 @@ class JailSection:
     def reads_journal(self) -> bool:
         return self.text("backend").startswith("systemd")
 
-    def open_filter(self) -> Definition:
+    @cached_property
+    def filter(self) -> Definition:
         """The filter's options, of which the jail's own take the place."""
         if not (named := self.get("filter")) or not str(named).strip():
             return Definition(Sections(), self._texts(FILTER_OPTIONS))
-        file = FilterFile(self.folder, named)
-        file.note_conditions(self.notes)
+        file = FilterFile(self.folder, filter_call(named))
+        file.note_unused(self.notes)
         # First without the jail's options, which may ask for the filter's as %(known/name)s.
         self._in_filter = file.definition({}, reads_journal=self.reads_journal)
         lent = self._texts(_LENT_TO_FILTER)
         self._in_filter = file.definition(lent, reads_journal=self.reads_journal)
         own = self._texts(FILTER_OPTIONS)
+        for key in sorted(own.keys() & file.call.options.keys()):
+            self.note(key, "left out, for the filter's brackets give it too")
         definition = file.definition(lent | own, reads_journal=self.reads_journal)
         definition.undefined = self._in_filter.undefined
         return definition
@@ -102,5 +108,14 @@ class JailSection:
         return {key: value for key in keys if (value := self.get(key))}
 
     def unread(self) -> Iterator[Entry]:
-        """The section's own options that nothing has asked for so far."""
-        return (entry for entry in self._own.values() if not self._scope.has_spelled(entry))
+        """The options that nothing has asked for so far: its own, and those added to DEFAULT."""
+        referred_to = self._sections.names_referred_to()
+        added = (
+            entry
+            for entry in self._sections.own(DEFAULT).values()
+            if entry.key not in referred_to
+            and entry.key not in self._own
+            and not any(_STOCK_FILE.search(each.origin) for each in entry.history())
+        )
+        entries = (*self._own.values(), *added)
+        return (entry for entry in entries if not self._scope.has_spelled(entry))

@@ -12,6 +12,7 @@ from ips.fail2ban.definition import parse_calls
 from ips.fail2ban.section import JailSection
 from ips.fail2ban.text import Line, Text
 from ips.sources.files.search import match_glob
+from ips.sources.journal_input import is_journald_running
 from ips.sources.specs import FileSpec, JournalSpec, SourceSpec
 
 _WHOLE_JOURNAL = tuple(
@@ -36,12 +37,12 @@ def _groups(line: Line) -> Iterator[tuple[str, ...]]:
             raise line.error(f"journalmatch: expected FIELD=value or +, found {quoted(word)}")
 
 
-def _journal(jail: JailSection, matches: Text | None) -> JournalSpec:
+def _journal(jail: JailSection) -> JournalSpec:
     for call in parse_calls(jail.get("backend") or Text.of("", jail.origin)):
         for option in call.options:
             jail.note("backend", f"{option} is not carried over: the host's own journal is read")
     groups: dict[tuple[str, ...], None] = {}
-    for line in matches.filled_lines() if matches else ():
+    for line in matches.filled_lines() if (matches := jail.filter.get("journalmatch")) else ():
         for group in _groups(line):
             groups[group] = None
             if is_forgeable(group):
@@ -51,13 +52,24 @@ def _journal(jail: JailSection, matches: Text | None) -> JournalSpec:
     return JournalSpec(tuple(groups) or (_WHOLE_JOURNAL,))
 
 
-def sources_of(jail: JailSection, journalmatch: Text | None) -> tuple[SourceSpec, ...]:
+def sources_of(jail: JailSection) -> tuple[SourceSpec, ...]:
     if jail.reads_journal:
-        return (_journal(jail, journalmatch),)
+        return (_journal(jail),)
     lines = logpath.filled_lines() if (logpath := jail.get("logpath")) else []
     paths = (re.sub(r"\s+(?:head|tail)$", "", line.text.strip()) for line in lines)
     globs = dict.fromkeys(os.path.normpath(f"/{path.lstrip('/')}") for path in paths)
-    if str(journalmatch or "").strip() and not any(match_glob(glob).files for glob in globs):
-        advice = "to read the journal, set `backend = systemd` and import again"
-        jail.note("logpath", f"this host has no such file now; {advice}")
     return tuple(map(FileSpec, globs))
+
+
+def or_the_journal(jail: JailSection, sources: tuple[SourceSpec, ...]) -> tuple[SourceSpec, ...]:
+    """Where a jail's files are missing, Fail2Ban 1.1.1 turns to the journal; older ones fail."""
+    found = (not isinstance(each, FileSpec) or match_glob(each.glob).files for each in sources)
+    if any(found) or not jail.filter.text("journalmatch"):
+        return sources
+    may_turn = jail.text("backend") in ("", "auto") and jail.switch("systemd_if_nologs", True)
+    if may_turn and is_journald_running():
+        jail.note("logpath", "this host has no such file, so the jail reads the journal")
+        return (_journal(jail),)
+    advice = "to read the journal, set `backend = systemd` and import again"
+    jail.note("logpath", f"this host has no such file now; {advice}")
+    return sources

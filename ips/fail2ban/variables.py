@@ -89,8 +89,15 @@ class Scope:
         if section.lower() == "known" and (known := self._known(key)):
             return known
         if not (entry := self._find(section, key, within)):
-            raise line.error(f"{found[0]} is not defined")
+            raise line.error(self._undefined(found[0]))
         return self.spell(entry, line)
+
+    def _undefined(self, reference: str) -> str:
+        # The line may be one that many jails share.
+        problem = f"{reference} is not defined for [{self._name}]"
+        for include in self._sections.absent_includes[:1]:
+            problem += f'; {include.origin} includes "{include.text}", which does not exist'
+        return problem
 
     def _find(self, section: str, key: str, within: Entry) -> Entry | None:
         default = self._sections.own(DEFAULT).get(key)
@@ -108,12 +115,7 @@ class Scope:
 
     def earlier(self, key: str, within: Entry | None = None) -> Entry | None:
         """What `within` overrides, if that defines the key. Else what its last definition does."""
-        history = []
-        for layer in self._layers:
-            entry = layer.get(key)
-            while entry:
-                history.append(entry)
-                entry = entry.previous
+        history = [each for layer in self._layers if key in layer for each in layer[key].history()]
         if within in history:
             return next(iter(history[history.index(within) + 1 :]), None)
         return next(iter(history[1:] or history), None)

@@ -48,7 +48,7 @@ _DIRECTIVES = {
     "ExM": "(?P<M>[0-5][0-9])",
     "S": "(?P<S>6[01]|[0-5]?[0-9])",
     "ExS": "(?P<S>6[01]|[0-5][0-9])",
-    "f": "(?P<f>[0-9]{1,9})",
+    "f": "(?P<f>[0-9]{1,6})",  # filters expect a longer fraction to stay in the line
     "z": f"(?P<z>{_OFFSET}|GMT|UTC|Z)",
     "Exz": f"(?P<z>(?:{_ZONE_NAME})?{_OFFSET}|{_ZONE_NAME})",
     "Z": "(?P<Z>[A-Z]{3,5}|Z)",
@@ -79,7 +79,8 @@ _TAI = "@[0-9a-f](?P<tai>[0-9a-f]{15})[0-9a-f]{8}"
 _WHERE_EPOCHS_STAND = r"(?:^|(?<=^\[)(?=[0-9.]+\])|(?<=\baudit\()(?=[0-9.]+:[0-9]+\)))"
 
 _CLOCK, _PADDED_CLOCK, _FRACTION = "%H:%M:%S", "%k:%M:%S", r"(?:\.%f)?"
-_ISO_END = r"(?:[,.]%f)?(?:\s*%z)?"
+# A longer fraction is not cut out, but the zone after it still counts.
+_ISO_END = r"(?:(?=[,.][0-9]{7,9}\s*%z)|(?:[,.]%f)?(?:\s*%z)?)"
 _SYSLOG = f"%b %d (?:{_PADDED_CLOCK}{_FRACTION}(?: %ExY)?|%ExY {_PADDED_CLOCK}{_FRACTION})"
 # The stamps that are known without being asked for. Where two fit, the earlier is taken.
 _CALENDAR_FORMS = (
@@ -89,7 +90,7 @@ _CALENDAR_FORMS = (
     f"%d[/-]%m[/-](?:%ExY|%y) {_PADDED_CLOCK}",  # 05/03/2027 17:04:09
     f"%m(?:/%d/%ExY:{_CLOCK}|-%d-%ExY {_PADDED_CLOCK}{_FRACTION})",  # 03-25-2027 17:04:09
     f"%y%Exm%Exd {{1,2}}{_CLOCK}",  # 270305 17:04:09
-    f"%ExY%Exm%Exd(?: {{1,2}}|T)%ExH%ExM%ExS{_ISO_END}",  # 20270305T170409Z
+    f"%ExY%Exm%Exd(?: {{1,2}}|[T-])%ExH:?%ExM:?%ExS{_ISO_END}",  # 20270305T170409Z
     "%b %d, %ExY %I:%M:%S %p",  # Mar 5, 2027 5:04:09 PM
     f"(?:(?i:%Z)|%z) (?:%a )?{_SYSLOG}",  # CET Mar  5 17:04:09
     f"^(?:<%m/%d/%y@{_CLOCK}>|%b-%d-%y {_PADDED_CLOCK})",  # <03/05/27@17:04:09>, Mar-05-27 17:04:09
@@ -138,8 +139,6 @@ def _date_regex(pattern: str, *, ignores_case: bool) -> DateRegex:
     has_lead = pattern.startswith(_LINE_START)
     pattern, open_start = _UNBOUND_START.subn(r"\1", pattern.removeprefix(_LINE_START))
     pattern, open_end = _UNBOUND_END.subn(r"\1", pattern)
-    if "EPOCH}" in pattern.upper():
-        pattern = f"({pattern})"
     spelled = _with_directives(_INSERT.sub(lambda found: _INSERTS[found[0].upper()], pattern))
     body = to_pcre2(spelled, _FIELDS.get)
     cuts_all = "(?<cut>" not in body

@@ -71,6 +71,10 @@ _FIELDS = {
 }
 
 
+def is_pattern_tag(name: str) -> bool:
+    return f"<{name}>" in _MACROS
+
+
 def has_own_id(regex: str) -> bool:
     """Whether it bans by `<F-ID>`, which counts only where that is an address."""
     return bool(_OWN_ID.search(regex))

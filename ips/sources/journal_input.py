@@ -33,8 +33,7 @@ class JournalInput(SingleInput[JournalSpec]):
 
     @staticmethod
     def presence(spec: JournalSpec, config: Config) -> Presence:
-        is_running = os.path.exists(_JOURNALD_SOCKET)
-        return Presence.IN_USE if is_running and not _obstacle(spec) else Presence.ABSENT
+        return Presence.IN_USE if is_journald_running() and not _obstacle(spec) else Presence.ABSENT
 
     def open(self) -> JournalSource:
         if obstacle := _obstacle(self.demand.spec):
@@ -67,6 +66,10 @@ class JournalInput(SingleInput[JournalSpec]):
         if progress.cursor:
             self.surroundings.journal_cursors[self.name] = progress.cursor
         return progress.errno
+
+
+def is_journald_running() -> bool:
+    return os.path.exists(_JOURNALD_SOCKET)
 
 
 def _obstacle(spec: JournalSpec) -> str | None:

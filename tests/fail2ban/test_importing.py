@@ -151,7 +151,7 @@ def test_the_systemd_backend_reads_the_journal_and_warns_of_forgery(imported):
 
 def test_only_the_jails_that_sent_mail_send_it(imported):
     config, _ = imported(
-        'action = gate\n  sendmail[dest="a@example.org, b@example.org", sender=f@example.org]',
+        'action = gate\n  sendmail[dest="a@example.org, b@example.org", sender=F <f@example.org>]',
         "[other]\nenabled = on\nfilter = shop",
     )
     mail = config.actions["mail"]
@@ -166,6 +166,10 @@ def test_only_the_jails_that_sent_mail_send_it(imported):
         ("action = gate smtp.py[password=secret]", "the login is not carried over"),
         ("action = gate mail[dest=<nobody>]", "action mail: not carried over"),
         ("action = gate[chain=DOCKER-USER]", "name the published ports"),
+        ("action = gate[chain='INPUT,FORWARD']", "not in FORWARD"),
+        ("action = gate[actionban='nft add <ip>; curl -d <ip> secret']", 'call of "curl" is not'),
+        ("filter = shop[mdoe=ddos]", 'filter shop has no option "mdoe"'),
+        ("maxlines = 2\nfilter = shop[maxlines=3]", "maxlines: left out"),
         ("action = gate[blocktype=RETURN]", "jail left out"),
         ("action =", "here every ban drops traffic"),
         ("usedns = yes", "usedns: not carried over"),
@@ -189,6 +193,35 @@ def test_what_is_not_carried_over_is_listed_by_file_and_line(imported, tmp_path,
     assert "secret" not in (tmp_path / "ips.yaml").read_text()
 
 
+def test_a_default_that_nothing_uses_is_listed(imported):
+    _, notes = imported("[DEFAULT]", "maxrety = 2", "spare = 1", "[off]\nport = %(spare)s")
+    assert notes == ["jail.local:3: [shop] maxrety: nothing uses this option, so it is left out"]
+
+
+def test_whom_fail2ban_spares_after_a_hash_sign_stays_spared(imported, tmp_path):
+    (tmp_path / "spared").write_text("10.0.0.3 ; once 10.0.0.4\n# 10.0.0.5\n")
+    config, notes = imported(f"ignoreip = 10.0.0.1 # and home: 10.0.0.2\n  file:{tmp_path}/spared")
+    assert set(config.ignoreip) == {ip_network(f"10.0.0.{n}") for n in (1, 2, 3)}
+    assert len(notes) == 2
+    assert "10.0.0.2 stands after a #" in notes[1]
+
+
+@pytest.mark.parametrize(
+    ("has_journald", "line", "kind"),
+    [
+        (True, "", JournalSpec),
+        (False, "", FileSpec),
+        (True, "backend = polling", FileSpec),
+        (True, "systemd_if_nologs = false", FileSpec),
+        (True, f"logpath = {__file__}", FileSpec),
+    ],
+)
+def test_with_no_log_file_the_journal_is_read(imported, monkeypatch, has_journald, line, kind):
+    monkeypatch.setattr("ips.fail2ban.sources.is_journald_running", lambda: has_journald)
+    config, _ = imported("journalmatch = _SYSTEMD_UNIT=shop.service", line)
+    assert list(map(type, config.jails["shop"].sources)) == [kind]
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
@@ -197,7 +230,7 @@ def test_what_is_not_carried_over_is_listed_by_file_and_line(imported, tmp_path,
         ("failregex = (<HOST>", ".* does not compile"),
         ("bantime = long", "bantime: .* is no duration"),
         ("maxretry = few", "maxretry: expected a number"),
-        ("logpath = %(nowhere)s", ".* is not defined"),
+        ("logpath = %(nowhere)s", r".* is not defined for \[shop\]"),
         ("journalmatch = shop\nbackend = systemd", "journalmatch: expected FIELD=value"),
     ],
 )

@@ -50,6 +50,19 @@ def test_a_file_wins_over_before_and_loses_to_after(folder):
     assert regexes(folder) == ["<HOST> early own late local"]
 
 
+def test_a_file_copied_to_its_own_override_is_no_loop(folder):
+    shared = "[INCLUDES]\nafter = shared.local\n[DEFAULT]\nword = "
+    folder.write("filter.d/shared.conf", shared + "stock")
+    folder.write(
+        "filter.d/shared.local", shared.replace("after", "before = shared.conf\nafter") + "edited"
+    )
+    folder.write(
+        "filter.d/app.conf",
+        "[INCLUDES]\nbefore = shared.conf\n[Definition]\nfailregex = %(word)s <HOST>",
+    )
+    assert regexes(folder) == ["edited <HOST>"]
+
+
 def test_comments_case_colons_and_percent_signs(folder):
     folder.write(
         "filter.d/app.conf",
@@ -108,6 +121,51 @@ def test_a_mode_that_the_filter_lacks_is_named(folder):
     folder.write("filter.d/app.conf", MODES)
     with pytest.raises(ConfigError, match="<by-strict> is not defined"):
         regexes(folder, "app[mode=strict]")
+
+
+def test_a_tag_that_stays_undefined_within_a_pattern_is_named(folder):
+    folder.write("filter.d/app.conf", MODES)
+    jail_of_filter(folder.path, "app[mode=stern, place=roof]", notes := Notes())
+    assert [note.partition(" is not defined")[0] for note in notes] == [
+        f"{folder.path}/filter.d/app.conf:7: <roof/text>"
+    ]
+
+
+@pytest.mark.parametrize(("section", "logtype"), [("Definition", "short"), ("Init", "file")])
+def test_only_the_definition_overrides_the_backends_logtype(folder, section, logtype):
+    folder.write("filter.d/app.conf", "[Definition]\nfailregex = <logtype> <HOST>")
+    folder.write("filter.d/app.local", f"[{section}]\nlogtype = short")
+    assert regexes(folder) == [f"{logtype} <HOST>"]
+
+
+def test_an_option_does_not_replace_a_patterns_own_tag(folder):
+    folder.write("filter.d/app.conf", "[Definition]\nfailregex = <ADDR> <addr>\n[Init]\naddr = x")
+    assert regexes(folder) == ["<ADDR> x"]
+
+
+@pytest.mark.parametrize(
+    ("named", "word"),
+    [
+        ("app.conf", "installed"),
+        ("fail2ban/filter.d/app.conf", "installed"),
+        ("./app.conf", "draft"),
+        ("new.conf[word=given]", "given"),
+    ],
+)
+def test_a_scan_also_takes_a_filters_file(folder, monkeypatch, named, word):
+    folder.write("filter.d/app.conf", "[Definition]\nfailregex = installed <HOST>")
+    folder.write("../app.conf", "[Definition]\nfailregex = draft <HOST>")
+    folder.write("../new.conf", "[Definition]\nfailregex = <word> <HOST>")
+    monkeypatch.chdir(folder.path.parent)
+    assert regexes(folder, named) == [f"{word} <HOST>"]
+
+
+def test_an_undefined_variable_points_to_an_include_that_is_missing(folder):
+    folder.write(
+        "filter.d/app.conf", "[INCLUDES]\nbefore = a.conf\n[Definition]\nfailregex = %(b)s"
+    )
+    with pytest.raises(ConfigError, match=r':4: .*app.conf:2 includes "a.conf", which does not'):
+        regexes(folder)
 
 
 DOUBLING = "".join(f"v{n} = %(v{n + 1})s%(v{n + 1})s\n" for n in range(30)) + "v30 = xx"
