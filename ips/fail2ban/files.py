@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ips.config.encoding import decode_text
 from ips.errors import ConfigError
+from ips.fail2ban.notes import Notes
 from ips.fail2ban.text import Line, Text
 
 DEFAULT = "DEFAULT"
@@ -45,6 +46,7 @@ class Sections:
     options: dict[str, dict[str, Entry]] = field(default_factory=dict)
     origins: dict[str, str] = field(default_factory=dict)  # each section's last header
     absent_includes: list[Line] = field(default_factory=list)  # other than optional .local files
+    repeated: list[Line] = field(default_factory=list)  # keys that their own file gives again
 
     def own(self, section: str) -> dict[str, Entry]:
         return self.options.get(section, {})
@@ -60,7 +62,13 @@ class Sections:
         values = (str(entry.value).lower() for entry in self.entries())
         return {name for value in values for name in _REFERRED_TO.findall(value)}
 
+    def note_repeated(self, notes: Notes) -> None:
+        """Fail2Ban takes these under Python 2, and else refuses to start."""
+        for key in self.repeated:
+            notes.add(key.origin, f"{key.text}: left out, for this file gives it again below")
+
     def lay_over(self, later: "Sections") -> None:
+        self.repeated += later.repeated
         for header, entries in later.options.items():
             conditional = _CONDITIONAL.fullmatch(header)
             name, condition = conditional.groups() if conditional else (header, "")
@@ -106,7 +114,9 @@ def _parse(path: Path) -> Sections:
             raise line.error("this stands before any [section]")
         elif option := _OPTION.fullmatch(line.text):
             value, key_indent = [Line(option[2].strip(), line.origin)], indent
-            section[option[1].strip().lower()] = value
+            if (key := option[1].strip().lower()) in section:
+                parsed.repeated.append(Line(key, section[key][0].origin))
+            section[key] = value
         else:
             raise line.error("expected `key = value`; a value's further lines must be indented")
     for name, values in written.items():

@@ -54,6 +54,7 @@ class FilterFile:
         return Definition(self.sections, given | dict(self.call.options))
 
     def note_unused(self, notes: Notes) -> None:
+        self.sections.note_repeated(notes)
         for entry in self.sections.entries():
             if "?" in entry.key:
                 notes.add(entry.origin, f"{entry.key}: only actions have conditions; left out")

@@ -33,6 +33,7 @@ def jail_sections(folder: Path, notes: Notes) -> dict[str, JailSection]:
     check_folder(folder)
     if not (sections := read_sections(folder, "jail")):
         raise ConfigError(f"{folder} has no jail.conf, jail.local or jail.d: is it Fail2Ban's?")
+    sections.note_repeated(notes)
     names = [name for name in sections.options if name != DEFAULT]
     return {name: JailSection(folder, sections, name, notes) for name in names}
 

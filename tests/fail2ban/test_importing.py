@@ -198,6 +198,12 @@ def test_a_default_that_nothing_uses_is_listed(imported):
     assert notes == ["jail.local:3: [shop] maxrety: nothing uses this option, so it is left out"]
 
 
+def test_a_key_that_its_file_gives_again_is_listed(imported):
+    config, notes = imported("ignoreip = 10.0.0.1", "IgnoreIP = 10.0.0.2")
+    assert config.ignoreip == (ip_network("10.0.0.2"),)
+    assert notes == ["jail.local:2: ignoreip: left out, for this file gives it again below"]
+
+
 def test_whom_fail2ban_spares_after_a_hash_sign_stays_spared(imported, tmp_path):
     (tmp_path / "spared").write_text("10.0.0.3 ; once 10.0.0.4\n# 10.0.0.5\n")
     config, notes = imported(f"ignoreip = 10.0.0.1 # and home: 10.0.0.2\n  file:{tmp_path}/spared")
