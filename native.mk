@@ -23,7 +23,7 @@ $(call require,pkg-config --atleast-version=1.0 libbpf,libbpf 1.0 or later,libbp
 
 LIBRARIES := libhs libpcre2-8 libbpf
 C_STANDARD := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -pthread -MMD -MP
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer -fPIC
 
 ENGINE := ips/engine/native
 ENGINE_SOURCES := $(shell find $(ENGINE) -name '*.c')
@@ -59,15 +59,19 @@ $(BINDING).o: $(BINDING).c
 ips/engine/_native$(EXTENSION_SUFFIX): $(BINDING).o $(ENGINE_SOURCES:%.c=$(OBJECTS)/%.o)
 	$(CC) -shared $(CFLAGS) $(LDFLAGS) $^ $(ENGINE_LIBS) -o $@
 
-tests: $(TEST_PROGRAMS)
+tests: $(TEST_PROGRAMS) build/sanitized/_native.so
 
-build/sanitized/%.o: %.c
+build/sanitized/%.o: %.c native.mk
 	@mkdir -p $(@D)
 	$(CC) $(ENGINE_FLAGS) -Itests/native -Werror $(SANITIZE) -c $< -o $@
 
 build/sanitized/engine.a: $(ENGINE_SOURCES:%.c=build/sanitized/%.o)
 	@rm -f $@
 	$(AR) rcs $@ $^
+
+# For fuzzing that starts in Python, such as a rule's from its text to its matches.
+build/sanitized/_native.so: $(BINDING).o build/sanitized/engine.a
+	$(CC) -shared $(SANITIZE) $^ $(ENGINE_LIBS) -o $@
 
 build/tests/native/%: build/sanitized/tests/native/%.o build/sanitized/engine.a
 	@mkdir -p $(@D)

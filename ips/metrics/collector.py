@@ -147,7 +147,6 @@ class _ReportCollector(Collector):
         attached: Samples = dict.fromkeys(report["interfaces"].items(), 1)
         yield _family("ips_interface_attached", "1 for each.", ["interface", "mode"], attached)
         yield _family("ips_warnings", "As in `ips status`.", [], {(): len(report["warnings"])})
-        yield _family("ips_dry_run", "1 in a dry run.", [], {(): int(report["dry_run"])})
         yield _family("ips_build_info", "Always 1.", ["version"], {(report["version"],): 1})
 
 

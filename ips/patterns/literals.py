@@ -9,7 +9,8 @@ from ips.patterns.syntax import Bytes, Choice, Node, Repeat, Sequence, Unreadabl
 _MAX_SPELLINGS = 16
 _MAX_ALTERNATIVES = 512
 _MIN_BYTES = 2
-# A longer literal is no rarer, only slower to confirm.
+# A longer literal is no rarer, only slower to confirm. Its end is kept: Hyperscan looks for that
+# first, and messages have more beginnings in common than ends.
 _MAX_BYTES = 24
 
 Texts = frozenset[bytes]
@@ -105,5 +106,5 @@ def required_literals(regex: bytes) -> Literals | None:
         return None
     if _worth(texts) < _MIN_BYTES:
         return None
-    clipped = (text[:_MAX_BYTES].lower() if caseless else text[:_MAX_BYTES] for text in texts)
+    clipped = (text[-_MAX_BYTES:].lower() if caseless else text[-_MAX_BYTES:] for text in texts)
     return Literals(_without_redundant(frozenset(clipped)), caseless)

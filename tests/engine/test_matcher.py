@@ -92,6 +92,24 @@ def test_the_prefilter_changes_no_result_of_the_built_in_jails():
         assert {event["jail"] for event in plain} == {jail.name for jail in jails if jail.samples}
 
 
+@pytest.mark.parametrize("envelope", ENVELOPES)
+def test_a_flood_that_spares_the_prefilter_hides_no_line_among_it(envelope):
+    flood = [f"failed from 198.51.100.{number % 250}" for number in range(1000)]
+    lines = [*flood, "noise", *envelope("failed from 192.0.2.1"), *flood]
+    filtered, plain = both_ways([jail_of()], lines)
+    assert filtered == plain
+    failures = [event for event in filtered if event["event"] == "failure"]
+    assert len(failures) == 2001
+    assert (failures[1000]["line"], failures[1000]["address"]) == (len(lines) - 1000, "192.0.2.1")
+
+
+def test_a_flood_loses_no_line_to_the_match_limit_that_lacks_the_literal():
+    flood = ["a failed from 192.0.2.1"] * 1000
+    jail = jail_of(r"^(?:\w+\s?)+ failed from <HOST>$")
+    totals = run_scan([jail], [*flood, "a" * 60 + "?! from 192.0.2.2", *flood])[0].totals()
+    assert (totals.failures, totals.gave_up) == (2000, 0)
+
+
 def test_a_pattern_with_no_literal_runs_on_every_line_and_is_warned_of():
     jail = jail_of(r"^\d+\s<HOST>$")
     assert "runs on every line" in check_filter(jail)[0]

@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <arpa/inet.h>
+#include <stdio.h>
 
 static void test_ipv4_parser_agrees_with_libc(void)
 {
@@ -22,6 +23,41 @@ static void test_ipv4_parser_agrees_with_libc(void)
         valid += parsed;
     }
     CHECK(valid > 100);
+}
+
+static void check_against_libc(const char *text)
+{
+    size_t length = strlen(text);
+    char *exact = memcpy(malloc(length), text, length); /* so that ASan sees a load past the end */
+    struct ips_address address;
+    uint8_t expected[4];
+    bool parsed = ips_address_parse(exact, length, &address);
+
+    CHECK(parsed == (inet_pton(AF_INET, text, expected) == 1));
+    CHECK(!parsed || (ips_address_is_ipv4(&address) && !memcmp(address.bytes + 12, expected, 4)));
+    free(exact);
+}
+
+static void test_every_shape_of_ipv4_address_and_every_slip_in_it(void)
+{
+    static const int octets[] = {0, 9, 10, 99, 100, 255};
+
+    for (int i = 0; i < 6 * 6 * 6 * 6; i++) {
+        char text[16];
+        int length = sprintf(text, "%d.%d.%d.%d", octets[i % 6], octets[i / 6 % 6],
+                             octets[i / 36 % 6], octets[i / 216]);
+
+        check_against_libc(text);
+        for (int at = 0; at < length; at++) {
+            char right = text[at];
+
+            for (const char *slip = "./036:a\xb0"; *slip; slip++) {
+                text[at] = *slip;
+                check_against_libc(text);
+            }
+            text[at] = right;
+        }
+    }
 }
 
 static struct ips_address random_address(uint64_t *seed)
@@ -64,6 +100,7 @@ static void test_set_agrees_with_a_plain_list(void)
 int main(void)
 {
     test_ipv4_parser_agrees_with_libc();
+    test_every_shape_of_ipv4_address_and_every_slip_in_it();
     test_set_agrees_with_a_plain_list();
     return 0;
 }

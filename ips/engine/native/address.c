@@ -1,36 +1,16 @@
 #include "address.h"
 
+#include "ipv4.h"
+
 #include <arpa/inet.h>
 #include <endian.h>
 #include <stdio.h>
-
-/* Leading zeros are refused: readers disagree on whether 010 is eight or ten. */
-static bool parse_ipv4(const char *text, const char *end, struct ips_address *address)
-{
-    uint32_t value = 0;
-
-    for (int part = 0; part < 4; part++) {
-        if (part > 0 && (text == end || *text++ != '.'))
-            return false;
-        if (text == end || (unsigned char)(*text - '0') > 9)
-            return false;
-        unsigned octet = *text++ - '0';
-        while (octet && octet <= 255 && text < end && (unsigned char)(*text - '0') <= 9)
-            octet = octet * 10 + (*text++ - '0');
-        if (octet > 255)
-            return false;
-        value = value << 8 | octet;
-    }
-    value = htobe32(value);
-    *address = ips_address_from_ipv4(&value);
-    return text == end;
-}
 
 bool ips_address_parse(const char *text, size_t length, struct ips_address *address)
 {
     char terminated[INET6_ADDRSTRLEN];
 
-    if (parse_ipv4(text, text + length, address))
+    if (ips_ipv4_parse(text, length, address))
         return true;
     if (length >= sizeof terminated || memchr(text, 0, length))
         return false;

@@ -1,6 +1,7 @@
 /* Addresses and networks. IPv4 is kept as ::ffff:a.b.c.d, so that one key type serves both. */
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -40,8 +41,12 @@ static inline bool ips_address_is_ipv4(const struct ips_address *address)
 
 static inline struct ips_address ips_address_from_ipv4(const void *four_bytes)
 {
-    struct ips_address address = {.bytes = {[10] = 0xff, [11] = 0xff}};
+    uint32_t last;
+    struct ips_address address;
 
-    memcpy(address.bytes + 12, four_bytes, 4);
+    /* Made whole in a register: a wide load of narrow stores would have to wait for them. */
+    memcpy(&last, four_bytes, sizeof last);
+    uint32_t __attribute__((vector_size(16))) words = {0, 0, htobe32(0xffff), last};
+    memcpy(&address, &words, sizeof address);
     return address;
 }

@@ -278,7 +278,7 @@ void ips_workers_add_failures(struct ips_workers *workers, const struct ips_jail
     struct ips_hits hits = {0};
 
     for (size_t i = 0; i < count; i++)
-        *IPS_VECTOR_PUSH(&hits.list) = ips_hit_of_failure(&failures[i], text, 0);
+        ips_hit_take_failure(ips_hits_add(&hits), &failures[i], text, 0);
     ips_judge_run(workers->callers_judge, jail, 1, &hits, ips_clock_now_ns());
     free(hits.list.items);
 }

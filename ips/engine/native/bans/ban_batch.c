@@ -2,6 +2,7 @@
 
 #define EVIDENCE_BYTES (256 * 1024)
 #define LENGTH_BYTES 2
+#define CACHED_BANS 4096
 
 struct ips_ban_batch {
     struct ips_ban_table *table;
@@ -72,6 +73,22 @@ bool ips_ban_batch_is_banned(struct ips_ban_batch *batch, uint16_t jail,
     bool banned = ban && ban->expires_ns > time_ns;
     pthread_mutex_unlock(&place.shard->lock);
     return banned;
+}
+
+bool ips_ban_batch_is_large(const struct ips_ban_batch *batch)
+{
+    return atomic_load_explicit(&batch->table->records, memory_order_relaxed) > CACHED_BANS;
+}
+
+void ips_ban_batch_prefetch(struct ips_ban_batch *batch, const struct ips_network *client,
+                            bool record)
+{
+    struct ips_ban_place place = ips_ban_place_of(batch->table, client);
+
+    if (pthread_mutex_trylock(&place.shard->lock) == 0) {
+        ips_ban_index_prefetch(&place.shard->index, place.hash, record);
+        pthread_mutex_unlock(&place.shard->lock);
+    }
 }
 
 static void keep_evidence(struct ips_ban_batch *batch, const struct ips_ban_request *request,

@@ -50,6 +50,13 @@ bool ips_ban_batch_protects(struct ips_ban_batch *batch, const struct ips_addres
 bool ips_ban_batch_is_banned(struct ips_ban_batch *batch, uint16_t jail,
                              const struct ips_network *client, int64_t time_ns);
 
+/* Whether the table has outgrown the caches, so that look-ups are worth announcing. */
+bool ips_ban_batch_is_large(const struct ips_ban_batch *batch);
+
+/* Starts loading where the client's bans are listed or, once that has arrived, the first. */
+void ips_ban_batch_prefetch(struct ips_ban_batch *batch, const struct ips_network *client,
+                            bool record);
+
 /* The jail's policy decides how long the ban lasts. */
 enum ips_ban_outcome ips_ban_batch_add(struct ips_ban_batch *batch,
                                        const struct ips_ban_request *request, int64_t *expires_ns);

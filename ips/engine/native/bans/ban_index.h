@@ -5,6 +5,7 @@
 #pragma once
 
 #include "bans/ban.h"
+#include "prefetch.h"
 
 #define IPS_BAN_CHAINS_PER_RECORD 2 /* each step along a chain is a cache miss */
 
@@ -72,10 +73,10 @@ static inline void ips_ban_index_prefetch(const struct ips_ban_index *index, uin
     const uint32_t *head = ips_ban_index_chain(index, hash);
 
     if (record) {
-        __builtin_prefetch(&index->records[*head].ban);
-        __builtin_prefetch(&index->records[*head].state);
+        ips_prefetch(&index->records[*head].ban);
+        ips_prefetch(&index->records[*head].state);
     } else {
-        __builtin_prefetch(head);
+        ips_prefetch(head);
     }
 }
 

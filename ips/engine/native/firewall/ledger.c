@@ -5,6 +5,8 @@
  */
 #include "firewall/ledger.h"
 
+#include "prefetch.h"
+
 #include "clock.h"
 #include "hash.h"
 
@@ -150,8 +152,8 @@ void ips_ledger_prefetch(const struct ips_ledger *ledger, const struct ips_netwo
 {
     uint32_t bucket = place_of(ledger, client).bucket;
 
-    __builtin_prefetch(&ledger->buckets[bucket]);
-    __builtin_prefetch(&ledger->seats[(size_t)bucket * IPS_XDP_BUCKET_SEATS], 1);
+    ips_prefetch(&ledger->buckets[bucket]);
+    ips_prefetch(&ledger->seats[(size_t)bucket * IPS_XDP_BUCKET_SEATS]);
 }
 
 /* A count that has reached its limit stays there, which only costs a look at the next bucket. */

@@ -29,6 +29,8 @@ static bool fits_wildcard(struct ips_span wanted, struct ips_span name)
 {
     size_t w = 0, n = 0, after_star = 0, star_took = 0;
 
+    if (wanted.length == name.length && memcmp(wanted.start, name.start, name.length) == 0)
+        return true;
     while (n < name.length) {
         if (w < wanted.length && wanted.start[w] == '*')
             after_star = ++w, star_took = n;
@@ -76,7 +78,7 @@ static enum ips_outcome run_rule(const struct ips_rule *rule, struct ips_filter_
 {
     bool addressed = false;
 
-    verdict->connection = connection_number(envelope->pid);
+    verdict->connection = 0;
     for (size_t i = 0; i < rule->test_count; i++) {
         struct ips_captures captures = {0};
         enum ips_pattern_result result =
@@ -91,6 +93,8 @@ static enum ips_outcome run_rule(const struct ips_rule *rule, struct ips_filter_
         if (captures.connection.length && !envelope->pid.length)
             verdict->connection = connection_number(captures.connection);
     }
+    if (envelope->pid.length)
+        verdict->connection = connection_number(envelope->pid);
     return addressed ? IPS_OUTCOME_FAILURE : IPS_OUTCOME_NO_ADDRESS;
 }
 

@@ -67,16 +67,20 @@ struct ips_hits {
     uint32_t oversized, gave_up;     /* lines that were skipped */
 };
 
-static inline struct ips_hit ips_hit_of_failure(const struct ips_failure *failure, const char *text,
-                                                uint16_t jail)
+/* Filled in where it stays: copying a struct that was just written field by field stalls. */
+static inline struct ips_hit *ips_hits_add(struct ips_hits *hits)
 {
-    return (struct ips_hit){
-        .address = failure->address,
-        .time_ns = failure->time_ns,
-        .line = {text + failure->evidence_offset, failure->evidence_length},
-        .count = failure->count,
-        .jail = jail,
-        .rule = IPS_NO_RULE,
-        .role = IPS_ROLE_UNCONNECTED,
-    };
+    return memset(IPS_VECTOR_PUSH(&hits->list), 0, sizeof(struct ips_hit));
+}
+
+static inline void ips_hit_take_failure(struct ips_hit *hit, const struct ips_failure *failure,
+                                        const char *text, uint16_t jail)
+{
+    hit->address = failure->address;
+    hit->time_ns = failure->time_ns;
+    hit->line = (struct ips_span){text + failure->evidence_offset, failure->evidence_length};
+    hit->count = failure->count;
+    hit->jail = jail;
+    hit->rule = IPS_NO_RULE;
+    hit->role = IPS_ROLE_UNCONNECTED;
 }

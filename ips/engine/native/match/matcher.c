@@ -1,11 +1,17 @@
 #include "match/matcher.h"
 
 #include "text/container.h"
+#include "text/cursor.h"
+#include "text/fragment.h"
+#include "text/lines.h"
 #include "text/stamp.h"
 
 #include <stdio.h>
 
 #define CONTAINER_MARKER UINT32_MAX
+#define DENSE_RULES 2
+#define SAMPLE_BYTES 2048
+#define SAMPLED_BATCH_BYTES (8 * SAMPLE_BYTES)
 #define RULE_WORDS (IPS_MATCHER_MAX_RULES / 64)
 
 struct rule_place {
@@ -147,7 +153,8 @@ bool ips_matcher_prepare(const struct ips_matcher *matcher, struct ips_match_scr
     return ips_prefilter_prepare(matcher->prefilter, &scratch->prefilter);
 }
 
-static int64_t time_of(const struct run *run, const struct line *line, struct ips_span stamp)
+static int64_t time_of(const struct run *run, const struct line *line,
+                       const struct ips_envelope *envelope)
 {
     const struct ips_match_clock *clock = run->clock;
 
@@ -155,8 +162,8 @@ static int64_t time_of(const struct run *run, const struct line *line, struct ip
         return line->time_ns;
     if (run->batch->timing == IPS_TIMED_ON_ARRIVAL)
         return clock->now_ns;
-    if (line->outer_stamp.length)
-        stamp = line->outer_stamp;
+    struct ips_span stamp =
+        line->outer_stamp.length ? line->outer_stamp : ips_envelope_stamp(envelope);
     int64_t unix_ns = stamp.length
                           ? ips_stamp_read_ns(run->scratch->stamps, stamp, clock->unix_now_ns)
                           : IPS_NO_TIME;
@@ -172,27 +179,26 @@ static bool try_filter(const struct run *run, const struct line *line,
     struct ips_verdict verdict;
 
     ips_filter_judge(filter, scratch->filter, envelope, scratch->rules, rule_count, &verdict);
-    if (verdict.outcome == IPS_OUTCOME_FAILURE)
-        *IPS_VECTOR_PUSH(&scratch->hits.list) = (struct ips_hit){
-            .address = verdict.address,
-            .time_ns = time_of(run, line, envelope->stamp),
-            .connection = verdict.connection,
-            .line = line->text,
-            .position = line->position,
-            .count = envelope->count,
-            .jail = number,
-            .rule = verdict.rule,
-            .role = filter->rules[verdict.rule].role,
-        };
-    else if (verdict.outcome == IPS_OUTCOME_IGNORED)
-        *IPS_VECTOR_PUSH(&scratch->hits.list) = (struct ips_hit){
-            .time_ns = IPS_NO_TIME,
-            .position = line->position,
-            .jail = number,
-            .rule = filter->rule_count + verdict.ignored_by,
-            .role = IPS_ROLE_UNCONNECTED,
-        };
-    return verdict.outcome == IPS_OUTCOME_GAVE_UP;
+    if (verdict.outcome != IPS_OUTCOME_FAILURE && verdict.outcome != IPS_OUTCOME_IGNORED)
+        return verdict.outcome == IPS_OUTCOME_GAVE_UP;
+    struct ips_hit *hit = ips_hits_add(&scratch->hits);
+
+    hit->position = line->position;
+    hit->jail = number;
+    if (verdict.outcome == IPS_OUTCOME_IGNORED) {
+        hit->time_ns = IPS_NO_TIME;
+        hit->rule = filter->rule_count + verdict.ignored_by;
+        hit->role = IPS_ROLE_UNCONNECTED;
+        return false;
+    }
+    hit->address = verdict.address;
+    hit->time_ns = time_of(run, line, envelope);
+    hit->connection = verdict.connection;
+    hit->line = line->text;
+    hit->count = envelope->count;
+    hit->rule = verdict.rule;
+    hit->role = filter->rules[verdict.rule].role;
+    return false;
 }
 
 /* Runs the sighted rules, and those that have no literal, jail by jail. */
@@ -205,7 +211,7 @@ static void try_line(const struct run *run, const struct line *line)
     uint16_t filter = 0;
     bool gave_up = false;
 
-    ips_envelope_parse(line->text.start, line->text.length, &envelope);
+    ips_envelope_take_off(line->text.start, line->text.length, &envelope);
     for (size_t word = 0; word < matcher->rule_words; word++) {
         uint64_t bits = scratch->sighted[word] | matcher->without_literal[word];
 
@@ -331,11 +337,69 @@ static bool sighted_container(const struct ips_prefilter_scratch *found)
     return false;
 }
 
+/* Whether nearly every line at the batch's start holds a literal of every rule, as in a flood. */
+static bool looks_dense(const struct run *run)
+{
+    const struct ips_batch *batch = run->batch;
+    struct ips_prefilter_scratch *found = &run->scratch->prefilter;
+    size_t lines = 0;
+
+    if (batch->text_length < SAMPLED_BATCH_BYTES || run->matcher->rule_count > DENSE_RULES)
+        return false;
+    if (batch->shape == IPS_BATCH_OF_LINES)
+        lines = ips_lines_count(batch->text, SAMPLE_BYTES);
+    else
+        while (lines < batch->record_count && batch->records[lines].offset < SAMPLE_BYTES)
+            lines++;
+    ips_prefilter_scan(run->matcher->prefilter, found,
+                       (struct ips_span){batch->text, SAMPLE_BYTES});
+    return lines && 4 * found->sightings.count >= 3 * lines * run->matcher->rule_count;
+}
+
+/* False if the prefilter could have led to another result. */
+static bool try_unfiltered(const struct run *run, const struct line *line)
+{
+    if (ips_fragment_may_be(line->text))
+        return false;
+    run->scratch->sighted[0] = (UINT64_C(1) << run->matcher->rule_count) - 1;
+    try_line(run, line);
+    return !run->scratch->hits.gave_up;
+}
+
+static bool match_unfiltered(const struct run *run)
+{
+    const struct ips_batch *batch = run->batch;
+    const char *text = batch->text, *end = text + batch->text_length;
+    struct line line = {.time_ns = IPS_NO_TIME};
+    bool sound = true;
+
+    if (batch->shape == IPS_BATCH_OF_LINES)
+        for (const char *start = text; sound && start < end; start += line.text.length + 1) {
+            line.text = ips_span_between(start, memchr(start, '\n', end - start) ?: end);
+            line.position = start - text;
+            sound = try_unfiltered(run, &line);
+        }
+    else
+        for (size_t i = 0; sound && i < batch->record_count; i++) {
+            line.text =
+                (struct ips_span){text + batch->records[i].offset, batch->records[i].length};
+            line.time_ns = batch->records[i].time_ns;
+            line.position = batch->records[i].line;
+            sound = try_unfiltered(run, &line);
+        }
+    return sound;
+}
+
 static void match_text(const struct run *run)
 {
     const struct ips_batch *batch = run->batch;
     struct ips_match_scratch *scratch = run->scratch;
 
+    if (looks_dense(run) && match_unfiltered(run)) {
+        scratch->hits.positions_are_offsets = batch->shape == IPS_BATCH_OF_LINES;
+        return;
+    }
+    scratch->hits.list.count = scratch->hits.gave_up = 0;
     ips_prefilter_scan(run->matcher->prefilter, &scratch->prefilter,
                        (struct ips_span){batch->text, batch->text_length});
     if (sighted_container(&scratch->prefilter)) {
@@ -354,8 +418,8 @@ static void take_failures(const struct run *run)
 
     for (size_t i = 0; i < batch->failure_count; i++)
         for (size_t jail = 0; jail < run->matcher->filter_count; jail++)
-            *IPS_VECTOR_PUSH(&run->scratch->hits.list) =
-                ips_hit_of_failure(&batch->failures[i], batch->text, jail);
+            ips_hit_take_failure(ips_hits_add(&run->scratch->hits), &batch->failures[i],
+                                 batch->text, jail);
 }
 
 struct ips_hits *ips_matcher_run(const struct ips_matcher *matcher,

@@ -59,7 +59,7 @@ void ips_flows_locate(const struct ips_flows *flows, const struct ips_packet *pa
     hash = ips_hash_16(&flows->hash_key, &key->addresses[1], hash);
     place->bucket = (unsigned __int128)hash * flows->bucket_count >> 64;
     place->tag = hash | 1;
-    __builtin_prefetch(&flows->buckets[place->bucket]);
+    ips_prefetch(&flows->buckets[place->bucket]);
 }
 
 const struct ips_flow *ips_flows_prefetch(const struct ips_flows *flows,
@@ -71,7 +71,7 @@ const struct ips_flow *ips_flows_prefetch(const struct ips_flows *flows,
         if (bucket->tags[way] == place->tag || !bucket->tags[way]) {
             const struct ips_flow *slot = &flows->slots[place->bucket * IPS_FLOW_WAYS + way];
 
-            ips_prefetch(slot, sizeof *slot);
+            ips_prefetch_range(slot, sizeof *slot);
             return slot;
         }
     }

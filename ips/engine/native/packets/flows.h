@@ -8,6 +8,7 @@
 #include "hash.h"
 #include "packets/counters.h"
 #include "packets/decode.h"
+#include "prefetch.h"
 
 #define IPS_FLOW_WAYS 8
 
@@ -90,12 +91,6 @@ struct ips_flow_place {
     uint16_t tag;
     uint8_t side; /* the sender's */
 };
-
-static inline void ips_prefetch(const void *start, size_t bytes)
-{
-    for (size_t at = 0; at < bytes; at += 64)
-        __builtin_prefetch((const void *)((uintptr_t)start + at));
-}
 
 bool ips_flows_init(struct ips_flows *flows, size_t capacity);
 void ips_flows_destroy(struct ips_flows *flows);

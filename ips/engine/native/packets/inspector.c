@@ -335,7 +335,7 @@ static const struct ips_stream *likely_stream(const struct job *job)
 static void prefetch_stream(const struct job *job)
 {
     if (likely_stream(job))
-        ips_prefetch(likely_stream(job), sizeof(struct ips_stream));
+        ips_prefetch_range(likely_stream(job), sizeof(struct ips_stream));
 }
 
 /* The payload, and where it will be appended, arrive while the packet before it is scanned. */
@@ -345,9 +345,9 @@ static void prefetch_bytes(const struct job *job)
     const struct ips_stream *stream = likely_stream(job);
     size_t bytes = packet->length < PREFETCH_BYTES ? packet->length : PREFETCH_BYTES;
 
-    ips_prefetch(packet->payload, bytes);
+    ips_prefetch_range(packet->payload, bytes);
     if (stream && stream->message.length)
-        ips_prefetch(stream->message.held.bytes + stream->message.length - 1, bytes + 64);
+        ips_prefetch_range(stream->message.held.bytes + stream->message.length - 1, bytes + 64);
 }
 
 void ips_inspector_take(struct ips_inspector *inspector, const struct ips_frame *frames,

@@ -1,5 +1,7 @@
 #include "scan/offenders.h"
 
+#include "prefetch.h"
+
 static struct ips_offender *slot_for(const struct ips_offenders *offenders,
                                      const struct ips_offender *wanted)
 {
@@ -12,6 +14,15 @@ static struct ips_offender *slot_for(const struct ips_offenders *offenders,
                                  !memcmp(&found->client, &wanted->client, sizeof found->client)))
             return found;
     }
+}
+
+void ips_offenders_prefetch(const struct ips_offenders *offenders, const struct ips_address *client,
+                            uint16_t jail)
+{
+    size_t slot = ips_hash_16(&offenders->key, client, jail) & (offenders->slot_count - 1);
+
+    ips_prefetch(&offenders->slots[slot]);
+    ips_prefetch(&offenders->slots[slot + 1]);
 }
 
 static bool grow(struct ips_offenders *offenders)

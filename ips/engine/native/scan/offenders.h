@@ -24,6 +24,10 @@ struct ips_offenders {
     uint64_t unlisted_failures; /* of clients that came after IPS_MAX_OFFENDERS others */
 };
 
+/* Starts loading the client's totals. */
+void ips_offenders_prefetch(const struct ips_offenders *offenders, const struct ips_address *client,
+                            uint16_t jail);
+
 /* Adds to the client's totals. `more` has at least one failure. */
 void ips_offenders_add(struct ips_offenders *offenders, const struct ips_offender *more);
 

@@ -9,6 +9,9 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#define CACHED_OFFENDERS 4096
+#define PREFETCH_HITS 16
+
 struct ips_scan {
     struct ips_scan_plan plan;
     pthread_mutex_t lock; /* guards all below */
@@ -100,12 +103,21 @@ static struct ips_network client_of(const struct ips_scan *scan, const struct ip
     return ips_tracker_client_of_hit(scan->plan.jails[hit->jail].tracker, hit);
 }
 
+static void prefetch_offender(const struct ips_scan *scan, const struct ips_hit *hit)
+{
+    struct ips_network client = client_of(scan, hit);
+
+    ips_offenders_prefetch(&scan->offenders, &client.address, hit->jail);
+}
+
 static void judge(struct ips_scan *scan, struct ips_hits *hits)
 {
     ips_judge_run(scan->judge, scan->plan.jails, scan->plan.jail_count, hits, IPS_NO_TIME);
     for (size_t i = 0; i < hits->list.count; i++) {
         const struct ips_hit *hit = &hits->list.items[i];
 
+        if (scan->offenders.count > CACHED_OFFENDERS && i + PREFETCH_HITS < hits->list.count)
+            prefetch_offender(scan, hit + PREFETCH_HITS);
         if (hit->rule != IPS_NO_RULE)
             scan->plan.scan_jails[hit->jail].rule_hits[hit->rule]++;
         if (!hit->count)
@@ -270,7 +282,9 @@ int ips_scan_read(struct ips_scan *scan, int fd, int64_t unix_now_ns, const char
 
 bool ips_scan_add_failure(struct ips_scan *scan, uint16_t jail, const struct ips_failure *failure)
 {
-    struct ips_hit hit = ips_hit_of_failure(failure, "", jail);
+    struct ips_hit hit = {0};
+
+    ips_hit_take_failure(&hit, failure, "", jail);
 
     pthread_mutex_lock(&scan->lock);
     judge(scan, &(struct ips_hits){.list = {&hit, 1, 1}});

@@ -256,7 +256,7 @@ static __attribute__((noinline)) const char *after_second_stamp(struct ips_curso
     return message.at;
 }
 
-void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *envelope)
+void ips_envelope_take_off(const char *line, size_t length, struct ips_envelope *envelope)
 {
     struct ips_cursor cursor = ips_cursor_over_line((struct ips_span){line, length});
 
@@ -271,6 +271,15 @@ void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *en
         cursor.at = after_second_stamp(cursor, &envelope->stamp); /* `docker logs -t` */
     }
     envelope->message = ips_span_between(cursor.at, cursor.end);
-    if (envelope->stamp.length == 0)
-        envelope->stamp = ips_inner_stamp_find(envelope->message);
+}
+
+struct ips_span ips_envelope_stamp(const struct ips_envelope *envelope)
+{
+    return envelope->stamp.length ? envelope->stamp : ips_inner_stamp_find(envelope->message);
+}
+
+void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *envelope)
+{
+    ips_envelope_take_off(line, length, envelope);
+    envelope->stamp = ips_envelope_stamp(envelope);
 }

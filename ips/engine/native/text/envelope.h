@@ -15,3 +15,7 @@ struct ips_envelope {
 /* A line with no known envelope is all message. Line ends, and a leading BOM or NULs, go too. */
 void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *envelope);
 /* python: end */
+
+/* The same in two steps, for those that may not need a stamp which stands inside the message. */
+void ips_envelope_take_off(const char *line, size_t length, struct ips_envelope *envelope);
+struct ips_span ips_envelope_stamp(const struct ips_envelope *envelope);

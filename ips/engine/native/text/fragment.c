@@ -73,3 +73,12 @@ bool ips_fragment_parse(struct ips_span line, struct ips_fragment *fragment)
         return parse_docker(cursor, fragment);
     return parse_cri(cursor, fragment);
 }
+
+bool ips_fragment_may_be(struct ips_span line)
+{
+    struct ips_cursor cursor = ips_cursor_over_line(line);
+    struct ips_fragment ignored;
+
+    return ips_cursor_take(&cursor, IPS_DOCKER_LINE_START) ||
+           (ips_is_digit(ips_cursor_peek(&cursor, 0)) && parse_cri(cursor, &ignored));
+}

@@ -17,3 +17,6 @@ struct ips_fragment {
 
 /* False for a line of no container. */
 bool ips_fragment_parse(struct ips_span line, struct ips_fragment *fragment);
+
+/* False for a line that the unwrapper would leave alone. */
+bool ips_fragment_may_be(struct ips_span line);

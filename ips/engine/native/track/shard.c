@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-#define MIN_SLOTS 16
+#define MIN_SLOTS 32
+#define SLOTS_PER_ENTRY 2
+#define GROWTH 4
 /* Making room walks the shard, so it makes a good deal at once: this share of the capacity. */
 #define ROOM_SHARE 8
 #define FAILURE_CLASSES 16
@@ -13,30 +15,27 @@ struct ips_shard_layout ips_shard_layout_for(struct ips_window_shape shape, size
 {
     size_t entry_bytes = sizeof(struct ips_shard_entry) + sizeof(struct ips_window) +
                          shape.stamp_count * sizeof(int64_t);
-    size_t slots = max_bytes / entry_bytes;
+    size_t slots = max_bytes / (entry_bytes / SLOTS_PER_ENTRY + sizeof(struct ips_shard_slot));
 
     slots = slots < MIN_SLOTS ? MIN_SLOTS : slots > INT32_MAX ? INT32_MAX : slots;
-    return (struct ips_shard_layout){shape, entry_bytes, slots};
+    return (struct ips_shard_layout){shape, entry_bytes, slots - slots % SLOTS_PER_ENTRY};
 }
 
 uint32_t ips_shard_capacity(uint32_t slots)
 {
-    return slots - slots / 4;
+    return slots / SLOTS_PER_ENTRY;
 }
 
 void ips_shard_release(struct ips_shard *shard)
 {
+    free(shard->index);
     free(shard->entries);
 }
 
-static struct ips_shard_entry *free_slot(const struct ips_shard_layout *layout,
-                                         const struct ips_shard *shard, uint32_t hash)
+static void add_to_index(struct ips_shard *shard, uint32_t hash, uint32_t number)
 {
-    uint32_t slot = ips_shard_home(shard, hash);
-
-    while (ips_shard_slot(layout, shard, slot)->hash)
-        slot = ips_shard_after(shard, slot);
-    return ips_shard_slot(layout, shard, slot);
+    shard->index[ips_shard_probe(shard, ips_shard_home(shard, hash), 0)] =
+        (struct ips_shard_slot){hash, number};
 }
 
 /* Those with the lowest rank go first. */
@@ -68,105 +67,128 @@ static struct cut plan_cut(const struct ips_shard_layout *layout, const struct i
 {
     uint32_t ranked[FAILURE_CLASSES * AGE_CLASSES] = {0}, rank = EXPIRED;
 
-    for (uint32_t slot = 0; slot < shard->slots; slot++) {
-        struct ips_shard_entry *entry = ips_shard_slot(layout, shard, slot);
-
-        if (entry->hash)
-            ranked[rank_of(layout, shard, entry, now_ns)]++;
-    }
+    for (uint32_t number = 0; number < shard->used; number++)
+        ranked[rank_of(layout, shard, ips_shard_entry(layout, shard, number), now_ns)]++;
     while (ranked[rank] < wanted)
         wanted -= ranked[rank++];
-    return (struct cut){rank, rank == EXPIRED ? ranked[rank] : wanted};
+    return (struct cut){rank, wanted};
 }
 
-/* Moves the clients that the cut leaves to a new table. */
-static bool rebuild(const struct ips_shard_layout *layout, struct ips_shard *shard, uint32_t slots,
-                    struct cut cut, int64_t now_ns)
+/* Packs the clients that the cut leaves. The index is then out of date. */
+static void apply_cut(const struct ips_shard_layout *layout, struct ips_shard *shard,
+                      struct cut cut, int64_t now_ns)
 {
-    struct ips_shard old = *shard;
-    uint32_t tied = 0, tied_total = 0;
-    char *entries = calloc(slots, layout->entry_bytes);
+    uint32_t kept = 0;
 
-    if (!entries)
-        return false;
-    for (uint32_t slot = 0; cut.rank != EXPIRED && slot < old.slots; slot++) {
-        struct ips_shard_entry *entry = ips_shard_slot(layout, &old, slot);
-
-        tied_total += entry->hash && rank_of(layout, &old, entry, now_ns) == cut.rank;
-    }
-    *shard = (struct ips_shard){entries, slots, 0, old.touches, old.evictions};
-    for (uint32_t slot = 0; slot < old.slots; slot++) {
-        struct ips_shard_entry *entry = ips_shard_slot(layout, &old, slot);
-        uint32_t rank = entry->hash ? rank_of(layout, &old, entry, now_ns) : EXPIRED;
-        bool evicted = rank < cut.rank;
+    for (uint32_t number = 0; number < shard->used; number++) {
+        struct ips_shard_entry *entry = ips_shard_entry(layout, shard, number);
+        uint32_t rank = rank_of(layout, shard, entry, now_ns);
 
         if (rank == EXPIRED)
             continue;
-        /* Spread over the table: emptying one end of it would crowd the other. */
-        if (rank == cut.rank && (tied += cut.quota) >= tied_total) {
-            tied -= tied_total;
-            evicted = true;
+        if (rank < cut.rank || (rank == cut.rank && cut.quota)) {
+            cut.quota -= rank == cut.rank;
+            shard->evictions++;
+        } else if (kept++ != number) {
+            memcpy(ips_shard_entry(layout, shard, kept - 1), entry, layout->entry_bytes);
         }
-        shard->evictions += evicted;
-        shard->used += !evicted;
-        if (!evicted)
-            memcpy(free_slot(layout, shard, entry->hash), entry, layout->entry_bytes);
     }
-    free(old.entries);
-    return true;
+    shard->used = kept;
 }
 
-static bool make_room(const struct ips_shard_layout *layout, struct ips_shard *shard,
+/* Without the memory for it, the size stays. */
+static void resize(const struct ips_shard_layout *layout, struct ips_shard *shard, uint32_t slots)
+{
+    struct ips_shard_slot *index = malloc(slots * sizeof *index);
+    char *entries =
+        index ? reallocarray(shard->entries, ips_shard_capacity(slots), layout->entry_bytes) : NULL;
+
+    if (!entries) {
+        free(index);
+        return;
+    }
+    free(shard->index);
+    shard->index = index;
+    shard->entries = entries;
+    shard->slots = slots;
+}
+
+static void make_room(const struct ips_shard_layout *layout, struct ips_shard *shard,
                       int64_t now_ns)
 {
-    if (shard->slots == layout->max_slots) {
-        struct cut cut = plan_cut(layout, shard, now_ns, shard->used / ROOM_SHARE);
+    struct cut cut = {.rank = EXPIRED};
 
-        return rebuild(layout, shard, shard->slots, cut, now_ns);
-    }
+    if (shard->slots == layout->max_slots)
+        cut = plan_cut(layout, shard, now_ns, shard->used / ROOM_SHARE);
+    apply_cut(layout, shard, cut, now_ns);
     /* Sized for the live clients alone, so that a long quiet run does not creep up to the cap. */
-    uint64_t live = shard->used - plan_cut(layout, shard, now_ns, 0).quota;
-    uint64_t slots = live * 3 < MIN_SLOTS ? MIN_SLOTS : live * 3;
+    uint64_t slots = (uint64_t)shard->used * SLOTS_PER_ENTRY * GROWTH;
 
-    slots = slots < layout->max_slots ? slots : layout->max_slots;
-    return rebuild(layout, shard, slots, (struct cut){.rank = EXPIRED}, now_ns);
+    slots = slots < MIN_SLOTS ? MIN_SLOTS : slots < layout->max_slots ? slots : layout->max_slots;
+    if (slots != shard->slots)
+        resize(layout, shard, slots);
+    if (shard->index)
+        memset(shard->index, 0, shard->slots * sizeof *shard->index);
+    for (uint32_t number = 0; number < shard->used; number++)
+        add_to_index(shard, ips_shard_entry(layout, shard, number)->hash, number);
+}
+
+static bool is_full(const struct ips_shard *shard)
+{
+    return shard->used == ips_shard_capacity(shard->slots);
 }
 
 struct ips_shard_entry *ips_shard_insert(const struct ips_shard_layout *layout,
                                          struct ips_shard *shard, const struct ips_address *client,
                                          uint32_t hash, int64_t now_ns)
 {
-    while (shard->used >= ips_shard_capacity(shard->slots))
-        if (!make_room(layout, shard, now_ns)) {
-            shard->evictions++;
-            return NULL;
-        }
-    struct ips_shard_entry *entry = free_slot(layout, shard, hash);
+    if (is_full(shard))
+        make_room(layout, shard, now_ns);
+    if (is_full(shard)) {
+        shard->evictions++;
+        return NULL;
+    }
+    struct ips_shard_entry *entry = ips_shard_entry(layout, shard, shard->used);
 
     *entry = (struct ips_shard_entry){*client, hash, shard->touches};
     *ips_shard_window(entry) = (struct ips_window){0};
-    shard->used++;
+    add_to_index(shard, hash, shard->used++);
     return entry;
+}
+
+static uint32_t slot_of(const struct ips_shard *shard, uint32_t hash, uint32_t number)
+{
+    uint32_t slot = ips_shard_home(shard, hash);
+
+    while (shard->index[slot].number != number)
+        slot = ips_shard_after(shard, slot);
+    return slot;
+}
+
+static void free_slot(struct ips_shard *shard, uint32_t hole)
+{
+    for (uint32_t slot = ips_shard_after(shard, hole); shard->index[slot].hash;
+         slot = ips_shard_after(shard, slot)) {
+        uint32_t home = ips_shard_home(shard, shard->index[slot].hash);
+        bool stays = hole < slot ? hole < home && home <= slot : hole < home || home <= slot;
+
+        if (!stays) {
+            shard->index[hole] = shard->index[slot];
+            hole = slot;
+        }
+    }
+    shard->index[hole].hash = 0;
 }
 
 void ips_shard_remove(const struct ips_shard_layout *layout, struct ips_shard *shard,
                       struct ips_shard_entry *entry)
 {
-    uint32_t hole = (uint32_t)(((char *)entry - shard->entries) / layout->entry_bytes);
+    uint32_t number = (uint32_t)(((char *)entry - shard->entries) / layout->entry_bytes);
+    struct ips_shard_entry *last = ips_shard_entry(layout, shard, --shard->used);
 
-    for (uint32_t slot = ips_shard_after(shard, hole);; slot = ips_shard_after(shard, slot)) {
-        struct ips_shard_entry *next = ips_shard_slot(layout, shard, slot);
-
-        if (!next->hash)
-            break;
-        uint32_t home = ips_shard_home(shard, next->hash);
-        bool stays = hole < slot ? hole < home && home <= slot : hole < home || home <= slot;
-        if (!stays) {
-            memcpy(entry, next, layout->entry_bytes);
-            entry = next;
-            hole = slot;
-        }
+    free_slot(shard, slot_of(shard, entry->hash, number));
+    if (last != entry) {
+        shard->index[slot_of(shard, last->hash, shard->used)].number = number;
+        memcpy(entry, last, layout->entry_bytes);
     }
-    entry->hash = 0;
-    shard->used--;
 }

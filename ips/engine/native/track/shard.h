@@ -1,5 +1,6 @@
 /*
- * One part of a tracker: clients and their windows, in a linear-probing table that grows to a cap.
+ * One part of a tracker: clients and their windows, packed in an array that grows to a cap, and a
+ * linear-probing index into it. Only the small index is sparse, so many clients fit the caches.
  * It has no lock, clock or I/O of its own.
  */
 #pragma once
@@ -15,13 +16,19 @@ struct ips_shard_layout {
 /* Its window follows it. */
 struct ips_shard_entry {
     struct ips_address client;
-    uint32_t hash;    /* never 0, which marks a free slot */
+    uint32_t hash;    /* never 0 */
     uint32_t touched; /* the shard's `touches` at its last failure */
+};
+
+struct ips_shard_slot {
+    uint32_t hash; /* 0 in a free slot */
+    uint32_t number;
 };
 
 /* It starts zeroed. */
 struct ips_shard {
-    char *entries;
+    struct ips_shard_slot *index;
+    char *entries; /* the first `used` are clients */
     uint32_t slots, used, touches;
     uint64_t evictions;
 };
@@ -39,7 +46,7 @@ struct ips_shard_entry *ips_shard_insert(const struct ips_shard_layout *layout,
                                          struct ips_shard *shard, const struct ips_address *client,
                                          uint32_t hash, int64_t now_ns);
 
-/* Another entry may move into its slot. */
+/* The last entry takes its place. */
 void ips_shard_remove(const struct ips_shard_layout *layout, struct ips_shard *shard,
                       struct ips_shard_entry *entry);
 
@@ -48,10 +55,11 @@ static inline struct ips_window *ips_shard_window(struct ips_shard_entry *entry)
     return (struct ips_window *)(entry + 1);
 }
 
-static inline struct ips_shard_entry *ips_shard_slot(const struct ips_shard_layout *layout,
-                                                     const struct ips_shard *shard, uint32_t slot)
+static inline struct ips_shard_entry *ips_shard_entry(const struct ips_shard_layout *layout,
+                                                      const struct ips_shard *shard,
+                                                      uint32_t number)
 {
-    return (struct ips_shard_entry *)(shard->entries + (size_t)slot * layout->entry_bytes);
+    return (struct ips_shard_entry *)(shard->entries + (size_t)number * layout->entry_bytes);
 }
 
 static inline uint32_t ips_shard_home(const struct ips_shard *shard, uint32_t hash)
@@ -64,6 +72,22 @@ static inline uint32_t ips_shard_after(const struct ips_shard *shard, uint32_t s
     return slot + 1 == shard->slots ? 0 : slot + 1;
 }
 
+/* From `slot` on, the first that has this hash or is free. */
+static inline uint32_t ips_shard_probe(const struct ips_shard *shard, uint32_t slot, uint32_t hash)
+{
+    while (shard->index[slot].hash != hash && shard->index[slot].hash)
+        slot = ips_shard_after(shard, slot);
+    return slot;
+}
+
+/* Mostly the slot with this hash, if there is one. It takes no branch. */
+static inline struct ips_shard_slot ips_shard_guess(const struct ips_shard *shard, uint32_t hash)
+{
+    uint32_t home = ips_shard_home(shard, hash);
+
+    return shard->index[ips_shard_after(shard, home - (shard->index[home].hash == hash))];
+}
+
 static inline struct ips_shard_entry *ips_shard_find(const struct ips_shard_layout *layout,
                                                      const struct ips_shard *shard,
                                                      const struct ips_address *client,
@@ -71,12 +95,13 @@ static inline struct ips_shard_entry *ips_shard_find(const struct ips_shard_layo
 {
     for (uint32_t slot = ips_shard_home(shard, hash); shard->used;
          slot = ips_shard_after(shard, slot)) {
-        struct ips_shard_entry *entry = ips_shard_slot(layout, shard, slot);
-
-        if (entry->hash == hash && memcmp(&entry->client, client, sizeof *client) == 0)
-            return entry;
-        if (!entry->hash)
+        slot = ips_shard_probe(shard, slot, hash);
+        if (!shard->index[slot].hash)
             break;
+        struct ips_shard_entry *entry = ips_shard_entry(layout, shard, shard->index[slot].number);
+
+        if (memcmp(&entry->client, client, sizeof *client) == 0)
+            return entry;
     }
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "clock.h"
 #include "hash.h"
+#include "prefetch.h"
 #include "track/evidence.h"
 #include "track/served.h"
 #include "track/shard.h"
@@ -9,7 +10,7 @@
 #include <pthread.h>
 
 #define SHARDS 32
-#define END UINT32_MAX
+#define NO_GUESS UINT32_MAX
 
 struct locked_shard {
     _Alignas(128) pthread_mutex_t lock;
@@ -116,13 +117,25 @@ static bool follows_counted_failure(struct ips_shard_entry *entry, int64_t time_
            ips_shard_window(entry)->stamps[0] <= time_ns;
 }
 
+static struct ips_shard_entry *find(const struct ips_shard_layout *layout,
+                                    const struct ips_shard *table,
+                                    const struct ips_tracker_item *item)
+{
+    if (item->guess < table->used) {
+        struct ips_shard_entry *entry = ips_shard_entry(layout, table, item->guess);
+
+        if (memcmp(&entry->client, &item->client, sizeof item->client) == 0)
+            return entry;
+    }
+    return ips_shard_find(layout, table, &item->client, item->hash);
+}
+
 static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
                        struct ips_tracker_item *item, const struct ips_tracker_outlet *outlet)
 {
     const struct ips_shard_layout *layout = &tracker->layout;
     const struct ips_hit *hit = item->hit;
-    struct ips_shard_entry *entry =
-        ips_shard_find(layout, &shard->table, &item->client, item->hash);
+    struct ips_shard_entry *entry = find(layout, &shard->table, item);
 
     if (!follows_counted_failure(entry, hit->time_ns)) {
         struct ips_network client = ips_tracker_client_of_hit(tracker, hit);
@@ -148,45 +161,87 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
     window->spare = ips_evidence_add(&shard->evidence, item->hash, window->spare, hit->line);
 }
 
-/* One lock for all of a batch's items in a shard, whose slots are fetched while the first are
- * counted. */
-static void count_chain(struct ips_tracker *tracker, struct locked_shard *shard,
-                        struct ips_tracker_item *items, uint32_t first,
-                        const struct ips_tracker_outlet *outlet)
+static void prefetch_entry(const struct ips_shard_layout *layout, const struct ips_shard *table,
+                           struct ips_tracker_item *item)
+{
+    struct ips_shard_slot slot = ips_shard_guess(table, item->hash);
+    const char *entry = (char *)ips_shard_entry(layout, table, slot.number);
+
+    item->guess = slot.hash == item->hash ? slot.number : NO_GUESS;
+    ips_prefetch(entry);
+    ips_prefetch(entry + sizeof(struct ips_shard_entry) + sizeof(struct ips_window));
+    ips_prefetch(entry + layout->entry_bytes - 1);
+}
+
+/* A client with no entry is looked up in the ban table. */
+static void prefetch_bans(const struct ips_tracker *tracker, const struct ips_tracker_item *item,
+                          struct ips_ban_batch *bans, bool record)
+{
+    if (item->guess == NO_GUESS) {
+        struct ips_network client = ips_tracker_client_of_hit(tracker, item->hit);
+
+        ips_ban_batch_prefetch(bans, &client, record);
+    }
+}
+
+/* One lock for all of a batch's items in a shard: those whose turns are `first` to `end`. */
+static void count_in_shard(struct ips_tracker *tracker, struct locked_shard *shard,
+                           struct ips_tracker_item *items, size_t first, size_t end,
+                           const struct ips_tracker_outlet *outlet)
 {
     const struct ips_shard *table = &shard->table;
 
     pthread_mutex_lock(&shard->lock);
-    for (uint32_t i = first; table->slots && i != END; i = items[i].next) {
-        const char *home =
-            (char *)ips_shard_slot(&tracker->layout, table, ips_shard_home(table, items[i].hash));
-
-        __builtin_prefetch(home, 1);
-        __builtin_prefetch(home + 64, 1);
-    }
-    for (uint32_t i = first; i != END; i = items[i].next)
-        count_item(tracker, shard, &items[i], outlet);
+    for (size_t turn = first; table->used && turn < end; turn++)
+        ips_prefetch(&table->index[ips_shard_home(table, items[items[turn].turn_of].hash)]);
+    for (size_t turn = first; table->used && turn < end; turn++)
+        prefetch_entry(&tracker->layout, table, &items[items[turn].turn_of]);
+    for (int step = 0; step < 2 && ips_ban_batch_is_large(outlet->bans); step++)
+        for (size_t turn = first; turn < end; turn++)
+            prefetch_bans(tracker, &items[items[turn].turn_of], outlet->bans, step);
+    for (size_t turn = first; turn < end; turn++)
+        count_item(tracker, shard, &items[items[turn].turn_of], outlet);
     pthread_mutex_unlock(&shard->lock);
+}
+
+/* Gives the items their turns, shard by shard, and each shard the end of its turns. */
+static void sort_by_shard(const struct ips_tracker *tracker, struct ips_tracker_item *items,
+                          size_t count, uint32_t *ends)
+{
+    uint32_t sizes[SHARDS] = {0};
+
+    for (struct ips_tracker_item *item = items; item < items + count; item++) {
+        const struct ips_hit *hit = item->hit;
+
+        if (ips_address_is_ipv4(&hit->address) && !hit->host_bits)
+            item->client = hit->address;
+        else
+            item->client = ips_tracker_client_of_hit(tracker, hit).address;
+        item->shard = place(tracker, &item->client, &item->hash);
+        item->guess = NO_GUESS;
+        item->counted = false;
+        sizes[item->shard]++;
+    }
+    for (uint32_t shard = 0, start = 0; shard < SHARDS; start += sizes[shard++])
+        ends[shard] = start;
+    for (size_t i = 0; i < count; i++)
+        items[ends[items[i].shard]++].turn_of = i;
 }
 
 void ips_tracker_count(struct ips_tracker *tracker, struct ips_tracker_item *items, size_t count,
                        const struct ips_tracker_outlet *outlet)
 {
-    uint32_t chains[SHARDS];
-    unsigned shard = 0;
+    uint32_t ends[SHARDS];
 
-    memset(chains, 0xff, sizeof chains);
-    for (size_t i = count; i-- > 0;) {
-        items[i].client = ips_tracker_client_of_hit(tracker, items[i].hit).address;
-        shard = place(tracker, &items[i].client, &items[i].hash);
-        items[i].next = chains[shard];
-        items[i].counted = false;
-        chains[shard] = i;
-    }
+    sort_by_shard(tracker, items, count, ends);
     /* Starting anywhere keeps workers from queueing behind each other, shard after shard. */
-    for (int i = 0; i < SHARDS; i++, shard = (shard + 1) % SHARDS)
-        if (chains[shard] != END)
-            count_chain(tracker, &tracker->shards[shard], items, chains[shard], outlet);
+    for (unsigned i = 0; count && i < SHARDS; i++) {
+        unsigned shard = (items->shard + i) % SHARDS;
+        uint32_t first = shard ? ends[shard - 1] : 0;
+
+        if (first < ends[shard])
+            count_in_shard(tracker, &tracker->shards[shard], items, first, ends[shard], outlet);
+    }
 }
 
 static void absorb_entry(struct ips_tracker *tracker, const struct ips_tracker *old,
@@ -217,9 +272,8 @@ void ips_tracker_absorb(struct ips_tracker *tracker, struct ips_tracker *old, in
         struct ips_shard *table = &old->shards[i].table;
 
         tracker->shards[i].table.evictions += table->evictions;
-        for (uint32_t slot = 0; slot < table->slots; slot++)
-            if (ips_shard_slot(&old->layout, table, slot)->hash)
-                absorb_entry(tracker, old, ips_shard_slot(&old->layout, table, slot), now_ns);
+        for (uint32_t number = 0; number < table->used; number++)
+            absorb_entry(tracker, old, ips_shard_entry(&old->layout, table, number), now_ns);
     }
 }
 
@@ -245,10 +299,10 @@ void ips_tracker_forget(struct ips_tracker *tracker, const struct ips_network *n
     }
     for (struct locked_shard *shard = tracker->shards; shard < tracker->shards + SHARDS; shard++) {
         pthread_mutex_lock(&shard->lock);
-        for (uint32_t slot = 0; slot < shard->table.slots; slot++) {
-            struct ips_shard_entry *entry = ips_shard_slot(&tracker->layout, &shard->table, slot);
+        for (uint32_t i = shard->table.used; i-- > 0;) {
+            struct ips_shard_entry *entry = ips_shard_entry(&tracker->layout, &shard->table, i);
 
-            while (entry->hash && ips_network_contains(network, &entry->client))
+            if (ips_network_contains(network, &entry->client))
                 ips_shard_remove(&tracker->layout, &shard->table, entry);
         }
         pthread_mutex_unlock(&shard->lock);
@@ -315,10 +369,10 @@ size_t ips_tracker_top(struct ips_tracker *tracker, const struct ips_network *ne
     }
     for (struct locked_shard *shard = tracker->shards; shard < tracker->shards + SHARDS; shard++) {
         pthread_mutex_lock(&shard->lock);
-        for (uint32_t slot = 0; slot < shard->table.slots; slot++) {
-            struct ips_shard_entry *entry = ips_shard_slot(&tracker->layout, &shard->table, slot);
+        for (uint32_t i = 0; i < shard->table.used; i++) {
+            struct ips_shard_entry *entry = ips_shard_entry(&tracker->layout, &shard->table, i);
 
-            if (entry->hash && (!network || ips_network_contains(network, &entry->client)))
+            if (!network || ips_network_contains(network, &entry->client))
                 count = rank_entry(tracker, entry, now_ns, top, count, limit);
         }
         pthread_mutex_unlock(&shard->lock);

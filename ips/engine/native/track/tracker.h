@@ -53,7 +53,10 @@ bool ips_tracker_set_served(struct ips_tracker *tracker, const struct ips_ban *b
 struct ips_tracker_item {
     struct ips_hit *hit;
     struct ips_address client;
-    uint32_t hash, next;
+    uint32_t hash;
+    uint32_t turn_of; /* the item that is counted at this one's place in the order */
+    uint32_t guess;   /* of its entry's number */
+    uint8_t shard;
     bool counted; /* and led to no ban */
 };
 
