@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median
 
 from tests.lab import Lab
 
@@ -35,14 +36,13 @@ def ns_per_line(lab: Lab, words: Sequence[object], log: Path, runs: int = 1) -> 
     """The log is standard input, and stands for FILE in `words`.
 
     Start-up is a run over the first line alone. Where it is as long as the work, its jitter would
-    swamp the result: then each side is the quickest of several `runs`.
+    swamp the result: then it is the median of several `runs`.
     """
     content = log.read_bytes()
     first = log.with_suffix(".first")
     first.write_bytes(content[: content.index(b"\n") + 1])
-    pairs = [(_seconds(lab, words, log), _seconds(lab, words, first)) for _ in range(runs)]
-    whole, start_up = map(min, zip(*pairs, strict=True))
-    return float(whole - start_up) * 1e9 / (content.count(b"\n") - 1)
+    work = median(_seconds(lab, words, log) - _seconds(lab, words, first) for _ in range(runs))
+    return work * 1e9 / (content.count(b"\n") - 1)
 
 
 def expect_failures(lab: Lab, words: Sequence[object], log: Path, failures: int) -> None:

@@ -73,10 +73,11 @@ def _ns_per_record(
     engine.configure([jail], {})
     started = time.perf_counter()
     engine.configure([jail], {source: [jail.name]})
-    while source.stats().lines < records:
-        if time.perf_counter() - started > 30:
+    while (read := source.stats().lines) < records:
+        if (spent := time.perf_counter() - started) > 30:
             raise SystemExit(f"the ring was not read: {source.stats()}")
-        time.sleep(0.0005)
+        # A third of what seems left: each look takes a core from a worker.
+        time.sleep(min(0.02, max(0.0002, spent * (records - read) / max(read, 1) / 3)))
     seconds = time.perf_counter() - started
     outcome = (engine.jail_stats()[jail.name].failures, table.stats().banned)
     engine.close()
@@ -124,6 +125,7 @@ def measure() -> Iterator[Result]:
                 "two lanes, two workers": on_server(_counting(two_lanes, workers=2)),
             },
             "ns a record",
+            rounds=9,
         )
     yield from figures
     fail2ban, text, banning, binary, one_worker, two_workers = figures

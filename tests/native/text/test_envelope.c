@@ -178,6 +178,36 @@ static void mangled_lines_stay_in_bounds(void)
     ips_stamp_reader_free(reader);
 }
 
+static bool same_span(struct ips_span a, struct ips_span b)
+{
+    return a.length == b.length && (!a.length || a.start == b.start);
+}
+
+/* Each line is the start of the one before, and the end of another. */
+static void the_line_before_changes_no_envelope(void)
+{
+    struct ips_envelope_memo memo = {0};
+    char line[1024] = "";
+    uint64_t seed = 2;
+    int remembered = 0;
+
+    for (int round = 0; round < 300000; round++) {
+        const char *other = rows[random_below(&seed, ROW_COUNT)].line;
+        size_t kept = round % 4 ? random_below(&seed, strnlen(line, 70) + 1) : 0;
+        struct ips_envelope alone, after;
+
+        snprintf(line + kept, sizeof line - kept, "%s",
+                 other + (round % 4 > 1 ? random_below(&seed, strlen(other) + 1) : 0));
+        remembered += memo.length && strncmp(line, memo.header, memo.length) == 0;
+        ips_envelope_take_off(line, strlen(line), NULL, &alone);
+        ips_envelope_take_off(line, strlen(line), &memo, &after);
+        CHECK(same_span(alone.message, after.message) && same_span(alone.stamp, after.stamp));
+        CHECK(same_span(alone.program, after.program) && same_span(alone.pid, after.pid));
+        CHECK(alone.count == after.count);
+    }
+    CHECK(remembered > 1000);
+}
+
 int main(void)
 {
     each_envelope_gives_its_parts();
@@ -185,4 +215,5 @@ int main(void)
     a_summary_that_rsyslog_cut_stays_wrapped();
     no_message_changes_its_envelope();
     mangled_lines_stay_in_bounds();
+    the_line_before_changes_no_envelope();
 }

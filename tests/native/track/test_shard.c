@@ -93,10 +93,27 @@ static void test_evidence_is_the_clients_own_or_counted_as_shed(void)
     ips_evidence_release(&evidence);
 }
 
+static void test_evidence_is_futile_only_once_it_would_count_as_shed(void)
+{
+    struct ips_evidence evidence = {0};
+    struct ips_span line = {"a line", 6};
+    struct ips_ban_request request;
+    uint32_t link = ips_evidence_add(&evidence, 1, 0, line), others = 0;
+
+    while (!ips_evidence_is_futile(&evidence, link, others) && others++ < 10000)
+        ips_evidence_add(&evidence, 2, 0, line);
+    ips_evidence_gather(&evidence, 1, link, line, 3, &request);
+    CHECK(others < 10000 && request.evidence_count == 1 && request.evidence_shed == 2);
+    CHECK(!ips_evidence_is_futile(&evidence, link, 1) &&
+          !ips_evidence_is_futile(&evidence, 0, others));
+    ips_evidence_release(&evidence);
+}
+
 int main(void)
 {
     test_shard_agrees_with_an_array();
     test_clients_with_more_failures_outlast_a_flood();
     test_evidence_is_the_clients_own_or_counted_as_shed();
+    test_evidence_is_futile_only_once_it_would_count_as_shed();
     return 0;
 }

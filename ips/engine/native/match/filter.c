@@ -64,9 +64,9 @@ static uint64_t connection_number(struct ips_span name)
     return number;
 }
 
-static enum ips_pattern_result run_test(const struct ips_test *test,
-                                        struct ips_filter_scratch *scratch, struct ips_span text,
-                                        struct ips_captures *captures)
+static inline enum ips_pattern_result run_test(const struct ips_test *test,
+                                               struct ips_filter_scratch *scratch,
+                                               struct ips_span text, struct ips_captures *captures)
 {
     if (test->json_field.length && !ips_json_field(text, test->json_field, scratch->field, &text))
         return IPS_PATTERN_MISSED;

@@ -35,6 +35,7 @@ struct ips_match_scratch {
     struct ips_unwrapper *unwrapper;
     struct ips_line_scratch *lines; /* once a matcher needs it */
     struct ips_hits hits;
+    struct ips_envelope_memo memo;
     uint64_t sighted[RULE_WORDS]; /* the rules whose literal is in this line; else zero */
     uint16_t rules[IPS_MATCHER_MAX_RULES];
     size_t unwrapped_length;
@@ -211,7 +212,7 @@ static void try_line(const struct run *run, const struct line *line)
     uint16_t filter = 0;
     bool gave_up = false;
 
-    ips_envelope_take_off(line->text.start, line->text.length, &envelope);
+    ips_envelope_take_off(line->text.start, line->text.length, &scratch->memo, &envelope);
     for (size_t word = 0; word < matcher->rule_words; word++) {
         uint64_t bits = scratch->sighted[word] | matcher->without_literal[word];
 
@@ -329,10 +330,11 @@ static void match_unwrapped(const struct run *run)
     }
 }
 
-static bool sighted_container(const struct ips_prefilter_scratch *found)
+static bool sighted_container(const struct ips_prefilter_scratch *found, struct ips_span text)
 {
     for (size_t i = 0; i < found->sightings.count; i++)
-        if (found->sightings.items[i].rule == CONTAINER_MARKER)
+        if (found->sightings.items[i].rule == CONTAINER_MARKER &&
+            ips_container_confirms_marker(text, found->sightings.items[i].offset))
             return true;
     return false;
 }
@@ -394,15 +396,15 @@ static void match_text(const struct run *run)
 {
     const struct ips_batch *batch = run->batch;
     struct ips_match_scratch *scratch = run->scratch;
+    struct ips_span text = {batch->text, batch->text_length};
 
     if (looks_dense(run) && match_unfiltered(run)) {
         scratch->hits.positions_are_offsets = batch->shape == IPS_BATCH_OF_LINES;
         return;
     }
     scratch->hits.list.count = scratch->hits.gave_up = 0;
-    ips_prefilter_scan(run->matcher->prefilter, &scratch->prefilter,
-                       (struct ips_span){batch->text, batch->text_length});
-    if (sighted_container(&scratch->prefilter)) {
+    ips_prefilter_scan(run->matcher->prefilter, &scratch->prefilter, text);
+    if (sighted_container(&scratch->prefilter, text)) {
         match_unwrapped(run);
     } else if (batch->shape == IPS_BATCH_OF_LINES) {
         scratch->hits.positions_are_offsets = true;

@@ -9,9 +9,17 @@
 #define DOCKER_FRAGMENT_BYTES 16384
 #define JOINED_MAX_BYTES (IPS_RECORD_MAX_BYTES + sizeof "\r\n" - 1)
 
-const char *const ips_container_markers[] = {
-    IPS_DOCKER_LINE_START, " stdout F", " stdout P", " stderr F", " stderr P", NULL,
-};
+/* Few and short, since each one slows the prefilter. */
+const char *const ips_container_markers[] = {IPS_DOCKER_LINE_START, " std", NULL};
+
+bool ips_container_confirms_marker(struct ips_span text, size_t offset)
+{
+    struct ips_cursor rest = {text.start + offset + 1, text.start + text.length};
+
+    return text.start[offset] != 'd' ||
+           ((ips_cursor_take(&rest, "out ") || ips_cursor_take(&rest, "err ")) &&
+            (ips_cursor_take(&rest, "F") || ips_cursor_take(&rest, "P")));
+}
 
 /* The line that one stream is in the middle of. */
 struct joined_line {

@@ -8,6 +8,9 @@
  */
 extern const char *const ips_container_markers[];
 
+/* Whether the marker whose last byte is at `offset` goes on as in a container line. */
+bool ips_container_confirms_marker(struct ips_span text, size_t offset);
+
 /* One for each thread. */
 struct ips_unwrapper;
 

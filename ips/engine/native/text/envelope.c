@@ -256,13 +256,61 @@ static __attribute__((noinline)) const char *after_second_stamp(struct ips_curso
     return message.at;
 }
 
-void ips_envelope_take_off(const char *line, size_t length, struct ips_envelope *envelope)
+/* The same stretch of a copy. */
+IPS_INLINE struct ips_span moved(struct ips_span span, const char *from, const char *to)
+{
+    return (struct ips_span){to + (span.start - from), span.length};
+}
+
+IPS_INLINE void move_parts(const struct ips_envelope *parts, const char *from, const char *to,
+                           struct ips_envelope *envelope)
+{
+    envelope->program = moved(parts->program, from, to);
+    envelope->pid = moved(parts->pid, from, to);
+    envelope->stamp = moved(parts->stamp, from, to);
+}
+
+/* Only a classic header that ends in `]: ` is read with no look at what follows it. */
+static __attribute__((noinline)) bool take_new_header(struct ips_cursor *cursor,
+                                                      struct ips_envelope_memo *memo,
+                                                      struct ips_envelope *envelope)
+{
+    struct ips_cursor rest = *cursor, version = *cursor;
+    const char *start = rest.at;
+
+    envelope->program = envelope->pid = envelope->stamp = (struct ips_span){start, 0};
+    bool has_header = take_header(&rest, envelope);
+    size_t length = rest.at - start;
+
+    cursor->at = rest.at;
+    if (memo && length <= sizeof memo->header && envelope->pid.length &&
+        rest.at == envelope->pid.start + envelope->pid.length + strlen("]: ") &&
+        !(take_priority(&version) && ips_cursor_take(&version, "1 "))) {
+        memo->length = length;
+        memcpy(memo->header, start, length);
+        move_parts(envelope, start, memo->header, &memo->parts);
+    }
+    return has_header;
+}
+
+IPS_INLINE bool take_known_header(struct ips_cursor *cursor, const struct ips_envelope_memo *memo,
+                                  struct ips_envelope *envelope)
+{
+    if (!memo || !memo->length || ips_cursor_left(cursor) < memo->length ||
+        memcmp(cursor->at, memo->header, memo->length) != 0)
+        return false;
+    move_parts(&memo->parts, memo->header, cursor->at, envelope);
+    cursor->at += memo->length;
+    return true;
+}
+
+void ips_envelope_take_off(const char *line, size_t length, struct ips_envelope_memo *memo,
+                           struct ips_envelope *envelope)
 {
     struct ips_cursor cursor = ips_cursor_over_line((struct ips_span){line, length});
 
-    envelope->program = envelope->pid = envelope->stamp = (struct ips_span){cursor.at, 0};
     envelope->count = 1;
-    if (take_header(&cursor, envelope)) {
+    if (take_known_header(&cursor, memo, envelope) || take_new_header(&cursor, memo, envelope)) {
         take_repetition(&cursor, envelope);
         char first = ips_cursor_peek(&cursor, 0);
         if (ips_is_digit(first) || first == '[' || ips_cursor_peek(&cursor, 3) == ' ')
@@ -280,6 +328,6 @@ struct ips_span ips_envelope_stamp(const struct ips_envelope *envelope)
 
 void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *envelope)
 {
-    ips_envelope_take_off(line, length, envelope);
+    ips_envelope_take_off(line, length, NULL, envelope);
     envelope->stamp = ips_envelope_stamp(envelope);
 }

@@ -16,6 +16,14 @@ struct ips_envelope {
 void ips_envelope_parse(const char *line, size_t length, struct ips_envelope *envelope);
 /* python: end */
 
+/* The last header that was read, which in a flood is the next line's too. It starts zeroed. */
+struct ips_envelope_memo {
+    size_t length;
+    struct ips_envelope parts; /* they point into `header` */
+    char header[96];
+};
+
 /* The same in two steps, for those that may not need a stamp which stands inside the message. */
-void ips_envelope_take_off(const char *line, size_t length, struct ips_envelope *envelope);
+void ips_envelope_take_off(const char *line, size_t length, struct ips_envelope_memo *memo,
+                           struct ips_envelope *envelope);
 struct ips_span ips_envelope_stamp(const struct ips_envelope *envelope);

@@ -4,6 +4,7 @@
 
 #define CIRCLE_BYTES (32 << 10)
 #define ALIGNMENT 16
+#define SHORT_LINE_BYTES 64
 
 struct header {
     uint32_t link, owner, previous, length;
@@ -38,14 +39,24 @@ uint32_t ips_evidence_add(struct ips_evidence *evidence, uint32_t owner, uint32_
     return header->link;
 }
 
+static bool is_overwritten(const struct ips_evidence *evidence, uint32_t link)
+{
+    return (uint32_t)evidence->written - (link - 1) > CIRCLE_BYTES;
+}
+
+bool ips_evidence_is_futile(const struct ips_evidence *evidence, uint32_t link,
+                            uint32_t failures_since)
+{
+    return link && failures_since > CIRCLE_BYTES / SHORT_LINE_BYTES &&
+           is_overwritten(evidence, link);
+}
+
 static const struct header *follow(const struct ips_evidence *evidence, uint32_t owner,
                                    uint32_t link)
 {
-    uint32_t position = link - 1, age_bytes = (uint32_t)evidence->written - position;
-
-    if (age_bytes > CIRCLE_BYTES)
+    if (is_overwritten(evidence, link))
         return NULL;
-    const struct header *header = (struct header *)(evidence->circle + position % CIRCLE_BYTES);
+    const struct header *header = (struct header *)(evidence->circle + (link - 1) % CIRCLE_BYTES);
     /* Links wrap after 4 GiB, and may then point at anything. */
     bool sound =
         header->link == link && header->owner == owner && header->length <= IPS_EVIDENCE_LINE_BYTES;

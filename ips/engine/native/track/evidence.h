@@ -17,6 +17,13 @@ struct ips_evidence {
 uint32_t ips_evidence_add(struct ips_evidence *evidence, uint32_t owner, uint32_t previous,
                           struct ips_span line);
 
+/*
+ * Whether a flood has overwritten the line behind `link`, and would the client's next as well, if
+ * it lets as many other failures go by. Leaving that line out is then counted as shed all the same.
+ */
+bool ips_evidence_is_futile(const struct ips_evidence *evidence, uint32_t link,
+                            uint32_t failures_since);
+
 /* Fills in the request's evidence with up to `wanted` lines, the last of which is `line`. */
 void ips_evidence_gather(const struct ips_evidence *evidence, uint32_t owner, uint32_t previous,
                          struct ips_span line, uint32_t wanted, struct ips_ban_request *request);

@@ -149,6 +149,7 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
     if (!entry)
         return;
     struct ips_window *window = ips_shard_window(entry);
+    uint32_t failures_since = shard->table.touches - entry->touched;
 
     entry->touched = ++shard->table.touches;
     /* However large the count, `maxretry` equal stamps and a group's worth more fill any window. */
@@ -158,7 +159,8 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
             return;
         }
     item->counted = true;
-    window->spare = ips_evidence_add(&shard->evidence, item->hash, window->spare, hit->line);
+    if (!ips_evidence_is_futile(&shard->evidence, window->spare, failures_since))
+        window->spare = ips_evidence_add(&shard->evidence, item->hash, window->spare, hit->line);
 }
 
 static void prefetch_entry(const struct ips_shard_layout *layout, const struct ips_shard *table,
