@@ -4,8 +4,9 @@ program: [sshd, sshd-session, sshd-auth, sshd.*, sshd-session.*]  # Alpine has `
 # The client writes the user name, which comes before the address, so the last address is the peer.
 # pam_unix's lines are left out: they repeat sshd's own, and appear for directory users who log in.
 failregex:
-  - '^Failed password for .* from <HOST> port (?<connection>\d++) ssh2 *+$'
-  - pattern: '^Invalid user .* from <HOST>(?: port (?<connection>\d++))? *+$'
+  # The two most frequent try a name without spaces first, which spares the way back from the end.
+  - '^Failed password for (?:(?:invalid user )?+[^ ]*+|.*) from <HOST> port (?<connection>\d++) ssh2 *+$'
+  - pattern: '^Invalid user (?:[^ ]*+|.*) from <HOST>(?: port (?<connection>\d++))? *+$'
     role: first
 
   # sshd cuts a line at 500 bytes (about 1,020 on stderr). Here a name that escapes have lengthened
