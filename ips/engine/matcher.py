@@ -12,6 +12,10 @@ from ips.jails.model import Dialect, Filter, Jail, Pattern, Rule
 from ips.patterns.host import HOST, blank_host, expand_host
 from ips.patterns.literals import Literals, required_literals
 
+_JSON_ESCAPES = {
+    byte: b"\\%c" % letter for byte, letter in zip(b'"\\/\b\f\n\r\t', b'"\\/bfnrt', strict=True)
+}
+
 
 def compile_pattern(jail: Jail, pattern: Pattern) -> CData:
     try:
@@ -30,8 +34,10 @@ def rule_literals(rule: Rule) -> Literals | None:
     options = [required_literals(encode(expand_host(p.regex))) for p in rule.patterns]
     best = max(filter(None, options), key=lambda literals: literals.worth, default=None)
     if best and any(pattern.json_field for pattern in rule.patterns):
-        # A field is matched decoded, and an escape can hide any literal.
-        return Literals(best.texts | {b"\\"}, best.caseless)
+        # A field is matched decoded, and an escape can hide a literal.
+        held = set().union(*best.texts)
+        escapes = {escape for byte, escape in _JSON_ESCAPES.items() if byte in held}
+        return Literals(best.texts | escapes | {rb"\u"}, best.caseless)
     return best
 
 

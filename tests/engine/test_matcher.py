@@ -173,6 +173,14 @@ def test_json_fields_are_tested_decoded():
     assert events_of("failure", jail_of(rule), lines) == [(1, "192.0.2.1"), (3, "::1")]
 
 
+@pytest.mark.parametrize("sign", '"\\/\b\f\n\r\t\u00e5')
+def test_no_escape_hides_a_literal_in_a_json_field(sign):
+    spelled = "".join(f"\\x{byte:02x}" for byte in sign.encode())
+    rule = Rule((Pattern(f"^bad{spelled}login <HOST>$", "text"),))
+    line = json.dumps({"text": f"bad{sign}login 192.0.2.1"}).replace("/", "\\/")
+    assert events_of("failure", jail_of(rule), [line]) == [(1, "192.0.2.1")]
+
+
 def test_more_rules_than_one_word_of_bits():
     jails = [
         jail_of(*(f"^code {jail}-{rule} from <HOST>$" for rule in range(50)), name=f"j{jail}")

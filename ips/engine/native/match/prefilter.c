@@ -2,10 +2,17 @@
 
 #include <hs.h>
 #include <stdio.h>
+#include <string.h>
+
+/* Hyperscan gets each text once, under the number of the first literal that has it. */
+struct use {
+    uint32_t rule;
+    uint32_t next; /* a later literal with the same text, or 0 */
+};
 
 struct ips_prefilter {
     hs_database_t *database;
-    uint32_t rules[]; /* by literal: ids of their own spare Hyperscan from merging reports */
+    struct use uses[]; /* by literal */
 };
 
 struct scan {
@@ -15,7 +22,26 @@ struct scan {
     bool unordered;
 };
 
-static hs_database_t *compile(const struct ips_literal *literals, size_t count, char *error)
+static bool is_same(const struct ips_literal *a, const struct ips_literal *b)
+{
+    return a->text.length == b->text.length && a->caseless == b->caseless &&
+           memcmp(a->text.start, b->text.start, a->text.length) == 0;
+}
+
+/* Returns whether the literal is the first with its text. */
+static bool add_use(struct use *uses, const struct ips_literal *literals, size_t number)
+{
+    uses[number] = (struct use){.rule = literals[number].rule};
+    for (size_t i = number; i-- > 0;)
+        if (is_same(&literals[i], &literals[number])) {
+            uses[i].next = number;
+            return false;
+        }
+    return true;
+}
+
+static hs_database_t *compile(const struct ips_literal *literals, size_t count, struct use *uses,
+                              char *error)
 {
     const char **texts = calloc(count, sizeof *texts);
     size_t *lengths = calloc(count, sizeof *lengths);
@@ -24,14 +50,17 @@ static hs_database_t *compile(const struct ips_literal *literals, size_t count, 
     hs_compile_error_t *cause;
 
     if (texts && lengths && flags && ids) {
-        for (size_t i = 0; i < count; i++) {
-            texts[i] = literals[i].text.start;
-            lengths[i] = literals[i].text.length;
-            flags[i] = literals[i].caseless ? HS_FLAG_CASELESS : 0;
-            ids[i] = i;
-        }
-        if (hs_compile_lit_multi(texts, flags, ids, lengths, count, HS_MODE_BLOCK, NULL, &database,
-                                 &cause) != HS_SUCCESS) {
+        size_t distinct = 0;
+
+        for (size_t i = 0; i < count; i++)
+            if (add_use(uses, literals, i)) {
+                texts[distinct] = literals[i].text.start;
+                lengths[distinct] = literals[i].text.length;
+                flags[distinct] = literals[i].caseless ? HS_FLAG_CASELESS : 0;
+                ids[distinct++] = i;
+            }
+        if (hs_compile_lit_multi(texts, flags, ids, lengths, distinct, HS_MODE_BLOCK, NULL,
+                                 &database, &cause) != HS_SUCCESS) {
             snprintf(error, IPS_ERROR_BYTES, "%s", cause->message);
             hs_free_compile_error(cause);
         }
@@ -46,14 +75,12 @@ static hs_database_t *compile(const struct ips_literal *literals, size_t count, 
 struct ips_prefilter *ips_prefilter_new(const struct ips_literal *literals, size_t count,
                                         char *error)
 {
-    struct ips_prefilter *prefilter = malloc(sizeof *prefilter + count * sizeof(uint32_t));
+    struct ips_prefilter *prefilter = malloc(sizeof *prefilter + count * sizeof(struct use));
 
-    if (!prefilter || !(prefilter->database = compile(literals, count, error))) {
+    if (!prefilter || !(prefilter->database = compile(literals, count, prefilter->uses, error))) {
         free(prefilter);
         return NULL;
     }
-    for (size_t i = 0; i < count; i++)
-        prefilter->rules[i] = literals[i].rule;
     return prefilter;
 }
 
@@ -82,8 +109,10 @@ static int note_sighting(unsigned id, unsigned long long from, unsigned long lon
     struct scan *scan = context;
 
     (void)from, (void)flags;
-    *IPS_VECTOR_PUSH(&scan->scratch->sightings) =
-        (struct ips_sighting){to - 1, scan->prefilter->rules[id]};
+    do {
+        *IPS_VECTOR_PUSH(&scan->scratch->sightings) =
+            (struct ips_sighting){to - 1, scan->prefilter->uses[id].rule};
+    } while ((id = scan->prefilter->uses[id].next));
     scan->unordered |= to < scan->last_offset;
     scan->last_offset = to;
     return 0;
