@@ -2,7 +2,7 @@
 
 PYTHON ?= python3
 CLANG ?= clang
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 OBJECTS := build/native
 
 # $(call require,TEST,WHAT,DEBIAN PACKAGE,FEDORA PACKAGE)

@@ -21,7 +21,7 @@ from tests.lab import Lab
 _BANNED, _INNOCENT = IPv4Address("10.0.0.0"), IPv4Address("11.0.0.0")
 _FEW, _MANY = 10_000, 1_000_000
 _PACKETS = 1_000_000
-_ROUNDS = 9
+_ROUNDS = 31
 
 
 def _compile(folder: Path) -> Path:

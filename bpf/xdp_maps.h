@@ -148,7 +148,6 @@ IPS_XDP_INLINE struct ips_xdp_place ips_xdp_place(const struct ips_xdp_hash *has
 {
     uint64_t mixed = ips_xdp_keyed(high, hash->keys[0]) + ips_xdp_keyed(low, hash->keys[1]);
 
-    mixed = (mixed ^ mixed >> 32) * 0x9e3779b97f4a7c15u;
     mixed = ((mixed ^ mixed >> 32) + prefix) * 0xd6e8feb86659fd93u;
     uint64_t extent = *(const volatile uint64_t *)&hash->extent;
     uint32_t bucket = (extent >> 32) + ((mixed >> 32) * (uint32_t)extent >> 32);

@@ -1,5 +1,7 @@
 #include "packets/replay.h"
 
+#include "prefetch.h"
+
 #include <stdlib.h>
 
 #define HITS_PER_CALL 2048 /* more are kept where one batch gives more */
@@ -54,6 +56,15 @@ void ips_replay_free(struct ips_replay *replay)
     free(replay);
 }
 
+/* Each record says where the next begins. Long ones mostly come in runs of one size. */
+static void prefetch_later_record(const struct ips_frame *frame)
+{
+    const size_t header_bytes = 16, ahead = 8;
+    uintptr_t later = (uintptr_t)frame->bytes + ahead * (frame->length + header_bytes);
+
+    ips_prefetch_range((const void *)(later - header_bytes), 128);
+}
+
 void ips_replay_feed(struct ips_replay *replay, const uint8_t *bytes, size_t length,
                      struct ips_replay_result *result)
 {
@@ -71,7 +82,7 @@ void ips_replay_feed(struct ips_replay *replay, const uint8_t *bytes, size_t len
                 own->unknown_link = frames[count].link;
                 own->unknown_link_frames++;
             }
-            count++;
+            prefetch_later_record(&frames[count++]);
         }
         ips_inspector_take(replay->inspector, frames, count);
     } while (own->status == IPS_PCAP_FRAME && own->hit_count < HITS_PER_CALL);
