@@ -70,4 +70,4 @@ def measure() -> Iterator[Result]:
         )
     yield from (scan, one, two)
     yield Target(ratio("speed of the file source over ips scan", scan, one), at_least=0.5)
-    yield ratio("speed of two workers over one", one, two)
+    yield Target(ratio("speed of two workers over one", one, two), at_least=1.7)

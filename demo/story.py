@@ -26,7 +26,7 @@ def tell_story(narrator: Narrator) -> None:
     with Lab() as lab:
         story = _Story(narrator, lab)
         story.start_server()
-        story.connect_alice()
+        story.connect_user()
         story.guess_passwords()
         story.show_drops()
         story.await_expiry()
@@ -43,8 +43,8 @@ class _Story:
         narrator.chapter("Two network namespaces, joined by a veth pair")
         self.server, self.client = lab.pair()
         self.attacker = self.client.ipv4
-        self.alice = self.client.add_address("203.0.113.3")
-        for name, address in (("The attacker", self.attacker), ("Alice", self.alice)):
+        self.user = self.client.add_address("203.0.113.3")
+        for name, address in (("The attacker", self.attacker), ("The user", self.user)):
             answered = self.client.reaches(self.server.ipv4, address, seconds=10)
             narrator.saw(answered, f"{name}, at {address}, can ping the server")
         self.daemon = Daemon(self.server)
@@ -59,14 +59,14 @@ class _Story:
         self.sshd = Sshd(self.server, wrapper=SHIM)
         self.say.saw(self._await_record("Server listening on 0.0.0.0"), "sshd logs into the ring")
 
-    def connect_alice(self) -> None:
-        self.say.chapter("Alice logs in, and stays")
-        self.session = Session(self.sshd, self.client, self.alice)
-        self._await_record(f"Accepted password for {self.sshd.USER} from {self.alice}")
-        self.say.saw(self.session.still_echoes(), "Her session echoes what she types")
+    def connect_user(self) -> None:
+        self.say.chapter("The user logs in, and stays")
+        self.session = Session(self.sshd, self.client, self.user)
+        self._await_record(f"Accepted password for {self.sshd.USER} from {self.user}")
+        self.say.saw(self.session.still_echoes(), "The session echoes what is typed")
 
     def guess_passwords(self) -> None:
-        self.say.chapter("The attacker guesses her password, with the real ssh client")
+        self.say.chapter("The attacker guesses the user's password, with the real ssh client")
         for count, password in enumerate(GUESSES, 1):
             if self.daemon.banned():
                 self.say.saw(False, f"nobody is banned before guess {count}")
@@ -85,7 +85,7 @@ class _Story:
         self.say.saw(not logged_in, "ssh cannot connect, even with the right password")
         dropped = self._dropped() - before
         self.say.saw(dropped > 0, f"The XDP program has dropped {dropped} packets meanwhile")
-        self.say.saw(self.session.still_echoes(), "Alice's session goes on")
+        self.say.saw(self.session.still_echoes(), "The user's session goes on")
         self.say.quote("ips why", self.daemon.ips("why", self.attacker).stdout)
 
     def await_expiry(self) -> None:
@@ -95,7 +95,7 @@ class _Story:
                 left_s = max(0, self.expires - time.time())
                 status.update(
                     f"{left_s:.0f} s left; {self._dropped()} packets dropped; "
-                    f"Alice has had {self.session.echoes} echoes"
+                    f"The user has had {self.session.echoes} echoes"
                 )
         is_due = time.time() > self.expires - _CLOCK_SLACK_S
         self.say.saw(answered and is_due, "Pings went unanswered until the ban's end, and now pass")
@@ -104,7 +104,7 @@ class _Story:
         self.say.saw(logged_in, f"{self.attacker} gets through to sshd again")
         self.say.saw(
             self.session.still_echoes(),
-            f"Alice stayed connected throughout: {self.session.echoes} echoes, "
+            f"The user stayed connected throughout: {self.session.echoes} echoes, "
             f"the slowest in {self.session.slowest_echo_s * 1000:.0f} ms",
         )
 

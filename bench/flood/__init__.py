@@ -63,7 +63,7 @@ def _remarks(outcomes: Sequence[Outcome]) -> Iterator[str]:
         if (share := outcome.total.attacks / (RATE * flood.seconds)) < 0.98:
             yield f"{outcome.setup.name} had it easier: only {share:.0%} of the flood was sent."
         if outcome.cpu_seconds["all else"] > 0.25 * flood.seconds:
-            yield f"{outcome.setup.name} was disturbed by other work on the machine."
+            yield f"{outcome.setup.name} shared the cores with kernel threads, or other work."
 
 
 def measure() -> Iterator[Result]:

@@ -57,7 +57,6 @@ class Unban:
 class Unbanned:
     count: int
     bans: list[Ban]  # the first thousand
-    still_covering: list[Ban]  # of a wider network, or in another jail
 
 
 @dataclass(frozen=True)

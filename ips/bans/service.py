@@ -15,7 +15,7 @@ from ips.bans.refusals import Refusals
 from ips.bans.writer import StoreWriter
 from ips.config.model import Config
 from ips.engine.ban_records import Ban, BanChunk, EventBatch, EventKind
-from ips.engine.bans import BanTable, Lifted, Mode, Outcome, length_ns, now_ns
+from ips.engine.bans import BanTable, Mode, Outcome, length_ns, now_ns
 from ips.engine.convert import FOREVER_NS
 from ips.errors import IpsError
 from ips.jails.model import BanPolicy
@@ -139,7 +139,7 @@ class BanService:
             events = self._courier.deliver().only([EventKind.LIFTED])
             ticket = self._submit(EventBatch(b"", b"", self.table.names) if failed else unban)
         named = [event.ban for event in islice(events, _NAMED_UNBANS)]
-        result = Unbanned(len(events), named, self.covering(network) if network else [])
+        result = Unbanned(len(events), named)
         self._confirm(ticket, "the ban is lifted", result)
         if failed:
             raise IpsError(f"the firewall refused to lift {failed:,} bans; see `ips status`")
@@ -149,11 +149,6 @@ class BanService:
         """Returns each one's Outcome. A ban that lasts as long already is left alone."""
         with self._courier.lock:
             return self.table.put(self.table.pack(bans), Mode.EXTEND)
-
-    def lift_remote(self, bans: Iterable[Ban]) -> Lifted:
-        """Lifts each client's ban in that jail, unless it began after that `since_ns`."""
-        with self._courier.lock:
-            return self.table.lift(self.table.pack(bans), EventKind.REVOKED)
 
     def listing(self, jail: str | None = None) -> Iterator[BanChunk]:
         return self.table.chunks(jail, ends_after_ns=now_ns())

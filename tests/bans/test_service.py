@@ -101,12 +101,12 @@ def test_unban_selects_alike_with_and_without_a_daemon(
     assert harness.banned() == BANNED - lifted
 
 
-def test_unban_follows_the_jails_prefix_and_names_what_still_covers(harness):
+def test_unban_follows_the_jails_prefix_and_leaves_a_wider_ban(harness):
     service = harness.start(jail(ipv6_prefix=56))
     harness.fail("2001:db8:1:2::9")
     [wide] = service.ban([net("2001:db8::/32")], 100)
     result = service.unban(net("2001:db8:1:2::9"))
-    assert (result.count, result.still_covering) == (1, [wide])
+    assert (result.count, service.covering(net("2001:db8:1:2::9"))) == (1, [wide])
 
 
 def test_new_ignoreip_frees_a_client_at_reload_and_at_start(harness):
@@ -166,8 +166,9 @@ def test_late_remote_unban_spares_a_newer_ban(harness):
     service = harness.start()
     [ban] = remote_bans(1)
     service.add_remote([ban])
-    assert service.lift_remote([Ban(ban.client, "web", ban.since_ns - SECOND, None)]).bans == 0
-    assert service.lift_remote([Ban(ban.client, "web", now_ns(), None)]).bans == 1
+    for unbanned_ns, lifted in ((ban.since_ns - SECOND, 0), (now_ns(), 1)):
+        unban = service.table.pack([Ban(ban.client, "web", unbanned_ns, None)])
+        assert service.table.lift(unban, EventKind.REVOKED).bans == lifted
     assert service.history(ban.client)[0].ended is EventKind.REVOKED
 
 

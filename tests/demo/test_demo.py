@@ -48,7 +48,7 @@ def test_demo_bans_drops_and_lets_back_in(start):
         "The XDP program has dropped",
         "[sshd] Unban 203.0.113.2",
         "gets through to sshd again",
-        "Alice stayed connected",
+        "The user stayed connected",
     ]
     assert sorted(steps, key=shown.index) == steps
 
