@@ -116,3 +116,16 @@ def test_a_ban_from_a_ring_carries_the_lines_behind_it(engine, table, tmp_path):
     wait_until(lambda: source.stats().lines == 4, "the lines are read")
     (event,) = table.take_events()
     assert event.evidence == tuple(line.encode() for line in lines[:3])
+
+
+def test_a_client_that_returns_after_findtime_has_all_its_evidence(engine, table):
+    now_ns = time.clock_gettime_ns(time.CLOCK_BOOTTIME)
+    engine.configure([replace(JAIL, maxretry=50)], {})
+    engine.add_failures("test", [Failure(CLIENT, now_ns, evidence=b"long ago")])
+    others = [Failure(address, now_ns, evidence=b"x" * 100) for address in crowd(0, 1500)]
+    engine.add_failures("test", others * 25)
+    later_ns = now_ns + 120 * 10**9
+    engine.add_failures("test", [Failure(CLIENT, later_ns, evidence=b"first")])
+    engine.add_failures("test", [Failure(CLIENT, later_ns, count=49, evidence=b"last")])
+    (event,) = table.take_events()
+    assert event.evidence == (b"first", b"last")

@@ -130,6 +130,18 @@ static struct ips_shard_entry *find(const struct ips_shard_layout *layout,
     return ips_shard_find(layout, table, &item->client, item->hash);
 }
 
+/* A client that returns after `findtime` starts afresh, whatever went by in between. */
+static bool spares_evidence(const struct ips_window_shape *shape, const struct locked_shard *shard,
+                            struct ips_shard_entry *entry, int64_t time_ns)
+{
+    const struct ips_window *window = ips_shard_window(entry);
+    uint32_t failures_since = shard->table.touches - entry->touched;
+
+    return ips_evidence_is_futile(&shard->evidence, window->spare, failures_since) &&
+           (window->stamps[0] >= time_ns - shape->findtime_ns ||
+            ips_window_live(shape, window, time_ns));
+}
+
 static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
                        struct ips_tracker_item *item, const struct ips_tracker_outlet *outlet)
 {
@@ -149,7 +161,7 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
     if (!entry)
         return;
     struct ips_window *window = ips_shard_window(entry);
-    uint32_t failures_since = shard->table.touches - entry->touched;
+    bool spared = spares_evidence(&layout->shape, shard, entry, hit->time_ns);
 
     entry->touched = ++shard->table.touches;
     /* However large the count, `maxretry` equal stamps and a group's worth more fill any window. */
@@ -159,7 +171,7 @@ static void count_item(struct ips_tracker *tracker, struct locked_shard *shard,
             return;
         }
     item->counted = true;
-    if (!ips_evidence_is_futile(&shard->evidence, window->spare, failures_since))
+    if (!spared)
         window->spare = ips_evidence_add(&shard->evidence, item->hash, window->spare, hit->line);
 }
 
