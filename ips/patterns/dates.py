@@ -102,10 +102,16 @@ _INNER_DATE = f"(?:{'|'.join((*_CALENDAR_FORMS, _WHERE_EPOCHS_STAND + _EPOCH))})
 _LINE_START = "{^LN-BEG}"
 _LEAD = r"^\W{0,2}"
 _NOT_INSIDE_A_WORD = r"(?!(?<=\w)\w)"
+# A match costs PCRE2 time for every group of its pattern, so the two commonest forms are first tried
+# alone. At a line's very start they would have been the first to fit anyway.
+_AT_LINE_START = (
+    *(rf"{_LINE_START}(?<!\W)(?:{form})" for form in _CALENDAR_FORMS[:2]),
+    _LINE_START + _OPENING_DATE,
+)
 _NAMED = {
     "{NONE}": (),
-    "{DEFAULT}": (_LINE_START + _OPENING_DATE, _INNER_DATE),
-    _LINE_START: (_LINE_START + _OPENING_DATE,),
+    "{DEFAULT}": (*_AT_LINE_START, _INNER_DATE),
+    _LINE_START: _AT_LINE_START,
     "EPOCH": (_WHERE_EPOCHS_STAND + _EPOCH,),
     "LEPOCH": (_WHERE_EPOCHS_STAND + _LONG_EPOCH,),
     "TAI64N": (_TAI,),
