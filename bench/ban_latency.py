@@ -22,6 +22,7 @@ FAIL2BAN_BANS = 13
 OUR_LOG = "/var/log/shop.log"
 
 _SILENCE_SECONDS = 0.01  # a probe crosses the link within microseconds, or not at all
+_ASLEEP_SECONDS = 0.005
 _LONGEST_SECONDS = 10
 _GOLDEN_RATIO = 1.618034
 
@@ -46,7 +47,7 @@ class _Stopwatch:
             for _ in range(MAXRETRY - 1):
                 log_failure(address)
             # Long enough to fall asleep, and spread evenly over any cycle of polling.
-            time.sleep(0.005 + number * _GOLDEN_RATIO % 1 * self._idle_spread_seconds)
+            time.sleep(_ASLEEP_SECONDS + number * _GOLDEN_RATIO % 1 * self._idle_spread_seconds)
             outbox.send(b"?")
             if not self._arrives(_LONGEST_SECONDS):
                 raise SystemExit(f"{address} was dropped before its deciding failure")
@@ -75,6 +76,13 @@ class _Stopwatch:
         return False
 
 
+def _late_waking_ms() -> float:
+    """What the machine alone takes to wake a thread on an idle core."""
+    started = time.perf_counter()
+    time.sleep(_ASLEEP_SECONDS)
+    return (time.perf_counter() - started - _ASLEEP_SECONDS) * 1e3
+
+
 def _p99(samples: Sequence[float]) -> float:
     return statistics.quantiles(samples, n=100, method="inclusive")[-1]
 
@@ -99,8 +107,11 @@ def measure() -> Iterator[Result]:
             theirs.milliseconds(contenders[-1][1])  # its first ban also makes its table
             rounds = [
                 [
-                    [watch.milliseconds(fail) for _ in range(bans)]
-                    for watch, fail, bans in contenders
+                    [_late_waking_ms() for _ in range(OUR_BANS)],
+                    *(
+                        [watch.milliseconds(fail) for _ in range(bans)]
+                        for watch, fail, bans in contenders
+                    ),
                 ]
                 for _ in range(ROUNDS)
             ]
@@ -108,7 +119,9 @@ def measure() -> Iterator[Result]:
         if banned != (ROUNDS * (OUR_BANS + OUR_BANS // 2), ROUNDS * FAIL2BAN_BANS + 1):
             raise SystemExit(f"the bans in force, {banned}, are not those that were timed")
 
-    by_ring, by_file, by_fail2ban = zip(*rounds, strict=True)
+    wakings, by_ring, by_file, by_fail2ban = zip(*rounds, strict=True)
+    yield Figure("a bare thread's waking: median", [*map(statistics.median, wakings)], "ms")
+    yield Figure("a bare thread's waking: p99", [*map(_p99, wakings)], "ms")
     peer = Figure("Fail2Ban, file: median", [*map(statistics.median, by_fail2ban)], "ms")
     yield peer
     for source, samples in (("file", by_file), ("ring", by_ring)):

@@ -49,9 +49,10 @@ def _row(outcome: Outcome) -> dict[str, str]:
 
 
 def _cpu_row(outcome: Outcome) -> dict[str, str]:
-    used = outcome.cpu_seconds
+    # The machine's total is sampled at ticks, and can come out below its processes' sum.
+    used = {name: max(0, seconds) for name, seconds in outcome.cpu_seconds.items()}
     names = ("service", "journald", "IPS", "generator", "all else")
-    cells = {name: f"{max(0, used[name]):.1f}" if name in used else "-" for name in names}
+    cells = {name: f"{used[name]:.1f}" if name in used else "-" for name in names}
     busy = sum(used.values()) / outcome.flood.seconds / (os.cpu_count() or 1)
     return {"CPU seconds": outcome.setup.name} | cells | {"of the machine": f"{busy:.0%}"}
 
