@@ -115,6 +115,7 @@ def measure() -> Iterator[Result]:
                 ]
                 for _ in range(ROUNDS)
             ]
+        own = daemon.status()["ban_latency"]
         banned = (len(daemon.banned()), len(fail2ban.in_kernel()[0]))
         if banned != (ROUNDS * (OUR_BANS + OUR_BANS // 2), ROUNDS * FAIL2BAN_BANS + 1):
             raise SystemExit(f"the bans in force, {banned}, are not those that were timed")
@@ -130,3 +131,7 @@ def measure() -> Iterator[Result]:
         yield slow
         lead = ratio(f"Fail2Ban's median over our p99, {source}", peer, slow)
         yield Target(lead, at_least=500) if source == "ring" else lead
+    within = next(bound for bound, bans in own["buckets"] if bans >= 0.99 * own["count"])
+    yield "By the daemon's own histogram, with no probes, and a file's line timed from its reading"
+    yield Figure("mean", [own["sum"] / own["count"] * 1e3], "ms")
+    yield Figure("99% within", [within * 1e3], "ms")
