@@ -12,6 +12,7 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+from bench.commands import MissingLogError
 from bench.results import Target
 
 
@@ -32,10 +33,13 @@ def main(wanted: list[str]) -> int:
     for name in wanted or benchmarks:
         started = time.monotonic()
         print(f"\n== {name}: {(benchmarks[name].__doc__ or '').splitlines()[0]}", flush=True)
-        for result in benchmarks[name].measure():
-            print(result if isinstance(result, str) else f"  {result}", flush=True)
-            if isinstance(result, Target):
-                targets.append((name, result))
+        try:
+            for result in benchmarks[name].measure():
+                print(result if isinstance(result, str) else f"  {result}", flush=True)
+                if isinstance(result, Target):
+                    targets.append((name, result))
+        except MissingLogError as error:
+            print(f"SKIPPED: {error}")
         print(f"({time.monotonic() - started:.0f} s)")
     print(f"\n{sum(target.met for _, target in targets)} of {len(targets)} targets met")
     for name, target in targets:

@@ -13,10 +13,14 @@ LOGHUB = Path(__file__).resolve().parents[2] / "shared/data/loghub/OpenSSH_2k.lo
 FILE = "{file}"
 
 
+class MissingLogError(Exception):
+    pass
+
+
 def loghub_lines() -> bytes:
     """2,000 lines of a real OpenSSH server, with Unix line ends, which every peer can read."""
     if not LOGHUB.exists():
-        raise SystemExit(f"{LOGHUB} is missing: it is OpenSSH_2k.log of github.com/logpai/loghub")
+        raise MissingLogError(f"{LOGHUB} is missing: it is from github.com/logpai/loghub")
     return b"".join(line + b"\n" for line in LOGHUB.read_bytes().splitlines())
 
 

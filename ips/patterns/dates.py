@@ -102,8 +102,8 @@ _INNER_DATE = f"(?:{'|'.join((*_CALENDAR_FORMS, _WHERE_EPOCHS_STAND + _EPOCH))})
 _LINE_START = "{^LN-BEG}"
 _LEAD = r"^\W{0,2}"
 _NOT_INSIDE_A_WORD = r"(?!(?<=\w)\w)"
-# A match costs PCRE2 time for every group of its pattern, so the two commonest forms are first tried
-# alone. At a line's very start they would have been the first to fit anyway.
+# A match costs PCRE2 time for every group of its pattern, so the two commonest forms are first
+# tried alone. At a line's very start they would have been the first to fit anyway.
 _AT_LINE_START = (
     *(rf"{_LINE_START}(?<!\W)(?:{form})" for form in _CALENDAR_FORMS[:2]),
     _LINE_START + _OPENING_DATE,
