@@ -1,7 +1,6 @@
 #include "match/matcher.h"
 
 #include "text/container.h"
-#include "text/cursor.h"
 #include "text/fragment.h"
 #include "text/lines.h"
 #include "text/stamp.h"
@@ -47,6 +46,7 @@ struct run {
     struct ips_match_scratch *scratch;
     const struct ips_batch *batch;
     const struct ips_match_clock *clock;
+    bool skips_prefilter; /* and tries every rule on every line */
 };
 
 struct line {
@@ -251,7 +251,22 @@ static bool take_sightings(const struct run *run, size_t *next, size_t end)
     return any;
 }
 
-static void match_lines(const struct run *run)
+/* For a line that ends at `end`. False if the skipped prefilter could have made a difference. */
+static bool take_line(const struct run *run, const struct line *line, size_t *next, size_t end)
+{
+    if (!run->skips_prefilter) {
+        if (take_sightings(run, next, end))
+            try_line(run, line);
+        return true;
+    }
+    if (ips_fragment_may_be(line->text))
+        return false;
+    run->scratch->sighted[0] = (UINT64_C(1) << run->matcher->rule_count) - 1;
+    try_line(run, line);
+    return !run->scratch->hits.gave_up;
+}
+
+static bool match_lines(const struct run *run)
 {
     const char *text = run->batch->text, *start = text, *end = text + run->batch->text_length;
     const struct ips_prefilter_scratch *found = &run->scratch->prefilter;
@@ -260,7 +275,7 @@ static void match_lines(const struct run *run)
     while (start < end) {
         const char *inside = start;
 
-        if (!run->matcher->tries_every_line) {
+        if (!run->matcher->tries_every_line && !run->skips_prefilter) {
             if (next == found->sightings.count)
                 break;
             inside = text + found->sightings.items[next].offset;
@@ -273,24 +288,34 @@ static void match_lines(const struct run *run)
                             .position = start - text};
 
         start += line.text.length + 1;
-        if (take_sightings(run, &next, start - text))
-            try_line(run, &line);
+        if (!take_line(run, &line, &next, start - text))
+            return false;
     }
+    run->scratch->hits.positions_are_offsets = true;
+    return true;
 }
 
-static void match_records(const struct run *run)
+static bool match_records(const struct run *run)
 {
     const struct ips_batch *batch = run->batch;
     size_t next = 0;
 
     for (size_t i = 0; i < batch->record_count; i++) {
         const struct ips_record *record = &batch->records[i];
+        struct line line = {.text = {batch->text + record->offset, record->length},
+                            .time_ns = record->time_ns,
+                            .position = record->line};
 
-        if (take_sightings(run, &next, record->offset + record->length))
-            try_line(run, &(struct line){.text = {batch->text + record->offset, record->length},
-                                         .time_ns = record->time_ns,
-                                         .position = record->line});
+        if (!take_line(run, &line, &next, record->offset + record->length))
+            return false;
     }
+    return true;
+}
+
+/* False as `take_line` is, and the hits so far are then void. */
+static bool match_as_written(const struct run *run)
+{
+    return run->batch->shape == IPS_BATCH_OF_LINES ? match_lines(run) : match_records(run);
 }
 
 /* The unwrapper reuses its buffer, and hits outlast it. Decoding never makes a batch longer. */
@@ -358,60 +383,21 @@ static bool looks_dense(const struct run *run)
     return lines && 4 * found->sightings.count >= 3 * lines * run->matcher->rule_count;
 }
 
-/* False if the prefilter could have led to another result. */
-static bool try_unfiltered(const struct run *run, const struct line *line)
-{
-    if (ips_fragment_may_be(line->text))
-        return false;
-    run->scratch->sighted[0] = (UINT64_C(1) << run->matcher->rule_count) - 1;
-    try_line(run, line);
-    return !run->scratch->hits.gave_up;
-}
-
-static bool match_unfiltered(const struct run *run)
-{
-    const struct ips_batch *batch = run->batch;
-    const char *text = batch->text, *end = text + batch->text_length;
-    struct line line = {.time_ns = IPS_NO_TIME};
-    bool sound = true;
-
-    if (batch->shape == IPS_BATCH_OF_LINES)
-        for (const char *start = text; sound && start < end; start += line.text.length + 1) {
-            line.text = ips_span_between(start, memchr(start, '\n', end - start) ?: end);
-            line.position = start - text;
-            sound = try_unfiltered(run, &line);
-        }
-    else
-        for (size_t i = 0; sound && i < batch->record_count; i++) {
-            line.text =
-                (struct ips_span){text + batch->records[i].offset, batch->records[i].length};
-            line.time_ns = batch->records[i].time_ns;
-            line.position = batch->records[i].line;
-            sound = try_unfiltered(run, &line);
-        }
-    return sound;
-}
-
 static void match_text(const struct run *run)
 {
     const struct ips_batch *batch = run->batch;
     struct ips_match_scratch *scratch = run->scratch;
     struct ips_span text = {batch->text, batch->text_length};
 
-    if (looks_dense(run) && match_unfiltered(run)) {
-        scratch->hits.positions_are_offsets = batch->shape == IPS_BATCH_OF_LINES;
+    if (looks_dense(run) && match_as_written(&(struct run){run->matcher, scratch, batch, run->clock,
+                                                           .skips_prefilter = true}))
         return;
-    }
     scratch->hits.list.count = scratch->hits.gave_up = 0;
     ips_prefilter_scan(run->matcher->prefilter, &scratch->prefilter, text);
-    if (sighted_container(&scratch->prefilter, text)) {
+    if (sighted_container(&scratch->prefilter, text))
         match_unwrapped(run);
-    } else if (batch->shape == IPS_BATCH_OF_LINES) {
-        scratch->hits.positions_are_offsets = true;
-        match_lines(run);
-    } else {
-        match_records(run);
-    }
+    else
+        match_as_written(run);
 }
 
 static void take_failures(const struct run *run)
@@ -428,7 +414,7 @@ struct ips_hits *ips_matcher_run(const struct ips_matcher *matcher,
                                  struct ips_match_scratch *scratch, const struct ips_batch *batch,
                                  const struct ips_match_clock *clock)
 {
-    const struct run run = {matcher, scratch, batch, clock};
+    const struct run run = {matcher, scratch, batch, clock, .skips_prefilter = false};
     struct ips_hits *hits = &scratch->hits;
 
     hits->list.count = hits->oversized = hits->gave_up = 0;

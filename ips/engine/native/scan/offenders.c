@@ -2,10 +2,16 @@
 
 #include "prefetch.h"
 
+static size_t home_of(const struct ips_offenders *offenders, const struct ips_address *client,
+                      uint16_t jail)
+{
+    return ips_hash_16(&offenders->key, client, jail) & (offenders->slot_count - 1);
+}
+
 static struct ips_offender *slot_for(const struct ips_offenders *offenders,
                                      const struct ips_offender *wanted)
 {
-    size_t slot = ips_hash_16(&offenders->key, &wanted->client.address, wanted->jail);
+    size_t slot = home_of(offenders, &wanted->client.address, wanted->jail);
 
     for (;; slot++) {
         struct ips_offender *found = &offenders->slots[slot & (offenders->slot_count - 1)];
@@ -19,7 +25,7 @@ static struct ips_offender *slot_for(const struct ips_offenders *offenders,
 void ips_offenders_prefetch(const struct ips_offenders *offenders, const struct ips_address *client,
                             uint16_t jail)
 {
-    size_t slot = ips_hash_16(&offenders->key, client, jail) & (offenders->slot_count - 1);
+    size_t slot = home_of(offenders, client, jail);
 
     ips_prefetch(&offenders->slots[slot]);
     ips_prefetch(&offenders->slots[slot + 1]);
