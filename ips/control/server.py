@@ -5,7 +5,6 @@ import json
 import logging
 import os
 import socket
-import struct
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from pathlib import Path
@@ -21,6 +20,7 @@ from ips.control.protocol import (
 )
 from ips.control.request import Request
 from ips.errors import ConfigError, IpsError
+from ips.host.peers import peer_user
 
 log = logging.getLogger(__name__)
 
@@ -128,7 +128,5 @@ class ControlServer:
 
 def _check_peer(connection: socket.socket) -> None:
     """The socket's mode says the same; this holds even after a careless `chmod -R`."""
-    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    _, user, _ = struct.unpack("iII", credentials)
-    if user not in (0, os.geteuid()):
+    if peer_user(connection) not in (0, os.geteuid()):
         raise IpsError("permission denied; only root may control the daemon")

@@ -21,9 +21,7 @@ from ips.errors import IpsError
 from ips.firewall import offline as kernel
 from ips.firewall.blocklist import load_blocklist
 from ips.fleet.journal import note_offline
-from ips.host.interfaces import read_topology
-from ips.host.protected import covers, protections
-from ips.host.resolvers import read_resolvers
+from ips.host.protected import covers, current_protections
 from ips.jails.model import Jail
 
 _LOCK_PATIENCE_S = 1  # for another such command, or a daemon that is stopping
@@ -103,7 +101,7 @@ def _add_blocklists(causes: dict[Network, list[str]], config_path: Path | None) 
     if not config.blocklists:
         return
     blocklist = load_blocklist([listed.path for listed in config.blocklists])
-    allowlist = protections(config, read_topology(), read_resolvers())
+    allowlist = current_protections(config)
     for target, found in causes.items():
         if not protection_of(target, allowlist):
             found += [

@@ -15,9 +15,7 @@ from ips.engine.ban_records import Ban
 from ips.errors import IpsError
 from ips.firewall import offline as kernel
 from ips.firewall.blocklist import load_blocklist
-from ips.host.interfaces import read_topology
-from ips.host.protected import protections
-from ips.host.resolvers import read_resolvers
+from ips.host.protected import current_protections
 
 
 def why(config_path: Path | None, locations: Locations, network: Network) -> Message:
@@ -58,6 +56,6 @@ def _add_bans(findings: Findings, locations: Locations) -> None:
 def _add_config(findings: Findings, config_path: Path | None) -> None:
     config = load_config(config_path)
     findings.jails = config.jails
-    findings.allowlist = protections(config, read_topology(), read_resolvers())
+    findings.allowlist = current_protections(config)
     blocklist = load_blocklist([listed.path for listed in config.blocklists])
     findings.blocklists = blocklist.files_listing(findings.network)

@@ -12,9 +12,7 @@ from ips.doctor.subject import Subject
 from ips.engine.matcher import check_filter
 from ips.errors import IpsError
 from ips.firewall.blocklist import Blocklist, load_blocklist
-from ips.host.interfaces import read_topology
-from ips.host.protected import protections, touching
-from ips.host.resolvers import read_resolvers
+from ips.host.protected import current_protections, touching
 from ips.host.ssh_client import ssh_clients
 from ips.signatures.jail_rules import load_all_rules
 
@@ -56,7 +54,7 @@ def _broken(subject: Subject, error: IpsError | None) -> Finding:
 def _own_session(config: Config, blocklist: Blocklist) -> Iterator[Finding]:
     remedy = "Put the addresses that you administer from in `ignoreip`."
     for client in ssh_clients():
-        allowlist = protections(config, read_topology(), read_resolvers())
+        allowlist = current_protections(config)
         if cut_off := blocklisted(blocklist, allowlist, [client]):
             yield problem(cut_off[0], remedy)
         elif not touching(allowlist, client):

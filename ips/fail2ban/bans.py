@@ -22,9 +22,7 @@ from ips.engine.convert import to_ns
 from ips.errors import IpsError
 from ips.fail2ban.database import FOREVER, Row, running_bans
 from ips.fail2ban.importing import Imported
-from ips.host.interfaces import read_topology
-from ips.host.protected import Protection, overlaps, protections
-from ips.host.resolvers import read_resolvers
+from ips.host.protected import Protection, current_protections, overlaps
 from ips.host.ssh_client import ssh_clients
 from ips.jails.model import Jail
 
@@ -68,7 +66,7 @@ def _running(
 
 
 def _wanted(imported: Imported, config: Config, path: Path, transfer: Transfer) -> list[_Running]:
-    spared, own = protections(config, read_topology(), read_resolvers()), list(ssh_clients())
+    spared, own = current_protections(config), list(ssh_clients())
     now = time.time()
     wanted: dict[tuple[Network, str], _Running] = {}
     for row in running_bans(path, now):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ips.addresses import Address, Network, parse_network
 from ips.config.model import Config
-from ips.host.interfaces import Topology
+from ips.host.interfaces import Topology, read_topology
+from ips.host.resolvers import read_resolvers
 
 _LOOPBACK = ("127.0.0.0/8", "::1")
 
@@ -45,6 +46,11 @@ def protections(
     for network, reason in found:
         reasons.setdefault(parse_network(str(network)), reason)
     return tuple(Protection(network, reason) for network, reason in reasons.items())
+
+
+def current_protections(config: Config) -> tuple[Protection, ...]:
+    """For commands, which read the host once. The daemon follows its changes."""
+    return protections(config, read_topology(), read_resolvers())
 
 
 def overlaps(first: Network, second: Network) -> bool:

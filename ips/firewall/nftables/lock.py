@@ -8,12 +8,10 @@ with the `owner` flag would do too, but it ends up in saved rulesets, which then
 import errno
 import os
 import socket
-import struct
 from contextlib import suppress
 
 from ips.errors import IpsError
-
-_CREDENTIALS = struct.Struct("iII")  # process, user, group
+from ips.host.peers import peer_user
 
 
 class TableLock:
@@ -47,7 +45,4 @@ class TableLock:
 def _holder(address: str) -> int | None:
     """The user who listens there."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK) as caller:
-        if caller.connect_ex(address):
-            return None
-        credentials = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    return int(_CREDENTIALS.unpack(credentials)[1])
+        return None if caller.connect_ex(address) else peer_user(caller)
