@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import socket
+import struct
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
@@ -27,6 +28,8 @@ def failure(address, user="alice"):
 
 
 class Daemon:
+    socket_path = SOCKET
+
     def __init__(self, host):
         self.host = host
         self.process = None
@@ -76,8 +79,10 @@ class Daemon:
 
     def connect(self):
         connection = self.host.socket(socket.AF_UNIX)
+        # With Python's own timeout, connect() would not wait for room in the backlog.
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, struct.pack("ll", 60, 0))
+        connection.connect(os.fspath(self.host.lab.path(self.socket_path)))
         connection.settimeout(60)
-        connection.connect(os.fspath(self.host.lab.path(SOCKET)))
         return connection
 
     def ask(self, command, **arguments):

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import socket
 import urllib.request
 
 import nats
@@ -68,6 +66,7 @@ class Member(Daemon):
         self.process = None
         self.config = f"/etc/ips/{host.name}/ips.yaml"
         self.state_dir = f"/var/lib/ips-{host.name}"
+        self.socket_path = f"/run/ips-{self.name}/control.sock"
         self._servers = [broker.url for broker in brokers]
         self.configure(**settings)
 
@@ -89,12 +88,6 @@ class Member(Daemon):
 
     def ips(self, *words, **options):
         return super().ips(*words, "-c", self.config, **options)
-
-    def connect(self):
-        connection = self.host.socket(socket.AF_UNIX)
-        connection.settimeout(60)
-        connection.connect(os.fspath(self.host.lab.path(f"/run/ips-{self.name}/control.sock")))
-        return connection
 
     def write(self, lines, ring="shop"):
         """From this process, which saves starting a command."""
