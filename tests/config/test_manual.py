@@ -1,4 +1,5 @@
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -7,11 +8,19 @@ from ips.config import actions, inspection, jail, loader, policy, sources
 
 DOCS = Path(__file__).parents[2] / "docs"
 MANUAL = (DOCS / "configuration.md").read_text() + (DOCS / "actions.md").read_text()
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
-@pytest.mark.parametrize(
-    "example", re.findall(r"```yaml\n(.*?)```", MANUAL, re.DOTALL), ids=lambda text: text[:12]
-)
+def yaml_examples():
+    for page in PAGES:
+        for number, text in enumerate(re.findall(r"```yaml\n(.*?)```", page.read_text(), re.S)):
+            if text.startswith("- "):
+                text = "jails:\n sshd:\n  use: sshd\n  sources:\n" + textwrap.indent(text, "  ")
+            if "scrape_configs" not in text:  # which is for Prometheus
+                yield pytest.param(textwrap.dedent(text), id=f"{page.stem}-{number}")
+
+
+@pytest.mark.parametrize("example", list(yaml_examples()))
 def test_example_loads(load, example):
     assert load(example).origins
 
