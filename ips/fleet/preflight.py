@@ -1,5 +1,7 @@
 """What `ips check`, a start and a reload verify of `fleet`, with no connection."""
 
+import sys
+
 from ips.config.model import Config
 from ips.errors import ConfigError
 
@@ -13,7 +15,7 @@ def check_fleet(config: Config) -> None:
 
         connection_options(config.fleet)
     except ModuleNotFoundError as error:
-        advice = "install it with `pip install 'fips-ips[fleet]'`"
+        advice = f"install it with `{sys.executable} -m pip install 'nats-py[nkeys]'`"
         raise ConfigError(f"{where}: needs nats-py ({error}); {advice}") from None
     except ConfigError as error:
         raise ConfigError(f"{where}: {error}") from None

@@ -197,7 +197,7 @@ def test_without_the_extra_only_a_fleet_is_refused(lab, hosts):
     for command in "check", "run":
         refusal = member.ips(command, env=missing, check=False)
         assert refusal.returncode == 2
-        assert "pip install 'fips-ips[fleet]'" in refusal.stderr
+        assert "-m pip install 'nats-py[nkeys]'" in refusal.stderr
     member.start("--dry-run", env=missing).stop()
     member.configure(fleet=False)
     member.start(env=missing).offend(X)
