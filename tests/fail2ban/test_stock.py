@@ -152,8 +152,8 @@ def test_scan_shows_hits_and_missed_lines(folder):
 def test_a_native_jail_shows_them_too(tmp_path):
     config = tmp_path / "ips.yaml"
     config.write_text("jails: {app: {failregex: '^no <HOST>', ignoreregex: '0.9'}}")
-    lines = ["no 10.0.0.1", "fine", "no 10.0.0.9"]
+    lines = ["no 10.0.0.1", "fine", "no 10.0.0.9", "as a C string\0"]
     words = ["-c", config, "--jail", "app"]
-    assert scan(*words, "--missed", lines=lines) == "fine\n"
+    assert scan(*words, "--missed", lines=lines) == "fine\nas a C string\0\n"
     patterns = json.loads(scan(*words, "--hits", "--json", lines=lines))["patterns"]
     assert [pattern["lines"] for pattern in patterns] == [1, 1]

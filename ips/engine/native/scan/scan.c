@@ -165,6 +165,12 @@ static void write_events(struct reading *reading, const struct ips_batch *batch,
     }
 }
 
+/* A line that was skipped has been overwritten with NULs. */
+static bool is_blanked(const char *line, size_t length)
+{
+    return length > 1 && !line[0] && memcmp(line, line + 1, length - 2) == 0;
+}
+
 static void write_missed(FILE *stream, const struct ips_batch *batch, const struct ips_hits *hits)
 {
     const struct ips_hit *hit = hits->list.items;
@@ -179,8 +185,7 @@ static void write_missed(FILE *stream, const struct ips_batch *batch, const stru
 
         for (; hits_left && hit->position <= position; hit++, hits_left--)
             taken |= hit->rule != IPS_NO_RULE || hit->marks & IPS_MARK_JOINED;
-        /* A line that was skipped has been overwritten with NULs. */
-        if (!taken && !(length > 1 && line[length - 2] == '\0'))
+        if (!taken && !is_blanked(line, length))
             fwrite(line, 1, length, stream);
         offset += length;
     }
