@@ -15,7 +15,8 @@ __noinline int jail_covers(uint32_t slot, uint32_t service)
 
     if (!jail)
         return false;
-    if (jail->range_count == 0 || service == SERVICE_HIDDEN)
+    /* A jail that closes no port has the one range 0 to 0. */
+    if (jail->range_count == 0 || (service == SERVICE_HIDDEN && jail->ranges[0].last))
         return true;
 #pragma nounroll
     for (uint64_t i = 0; i < IPS_JAIL_PORT_RANGES; i++) {

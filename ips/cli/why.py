@@ -7,7 +7,15 @@ from pathlib import Path
 import click
 
 from ips.cli.shared.arguments import ADDRESS, complete_banned
-from ips.cli.shared.display import ban_length, local_time, plural, print_json, rough_duration, tell
+from ips.cli.shared.display import (
+    ban_length,
+    banned_traffic,
+    local_time,
+    plural,
+    print_json,
+    rough_duration,
+    tell,
+)
 from ips.cli.shared.options import config_option, json_option
 from ips.control.client import NoDaemon, call_any
 from ips.control.protocol import Message
@@ -63,7 +71,7 @@ def _lines(answer: Message) -> Iterator[str]:
         window = rough_duration(count["findtime"])
         yield f"  [{count['jail']}] {count['address']} has {tally} within {window}"
     for ban in answer["bans"]:
-        ports = f", on {', '.join(ban['ports'])}" if ban["ports"] else ""
+        ports = f", on {banned_traffic(ban['ports'])}" if ban["ports"] else ""
         left = f" ({rough_duration(ban['expires'] - time.time())} left)" if ban["expires"] else ""
         yield ""
         yield f"[{ban['jail']}] {ban['address']}{ports}{_origin(ban)}"

@@ -5,19 +5,22 @@ from typing import Literal
 
 from ips.config.node import Node, quoted
 from ips.config.values import words
-from ips.jails.model import PortRange
+from ips.jails.model import NO_PORT, PortRange
 
 MAX_RANGES = 64
 
 _PROTOCOLS: tuple[Literal["tcp", "udp"], ...] = ("tcp", "udp")
-_FORMS = "write tcp/443, udp/53, tcp/8000-8100, a service's name, or all"
+_FORMS = "write tcp/443, udp/53, tcp/8000-8100, a service's name, all, or none"
 
 
 def read_ports(node: Node) -> tuple[PortRange, ...]:
     """Sorted, with neighbours joined. No ranges means all traffic."""
     items = words(node)
-    if [item.text().lower() for item in items] == ["all"]:
-        return ()
+    match [item.text().lower() for item in items]:
+        case ["all"]:
+            return ()
+        case ["none"]:
+            return (NO_PORT,)
     joined: list[PortRange] = []
     for ports in sorted(ports for item in items for ports in _ranges(item)):
         if joined and joined[-1].protocol == ports.protocol and ports.first <= joined[-1].last + 1:
@@ -30,6 +33,8 @@ def read_ports(node: Node) -> tuple[PortRange, ...]:
 
 
 def format_ports(ports: PortRange) -> str:
+    if ports == NO_PORT:
+        return "none"
     last = "" if ports.first == ports.last else f"-{ports.last}"
     return f"{ports.protocol}/{ports.first}{last}"
 

@@ -3,7 +3,7 @@
 import re
 import socket
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ips.config.actions import read_actions
@@ -14,7 +14,7 @@ from ips.fail2ban.definition import Call, Definition, parse_calls
 from ips.fail2ban.files import Sections, read_sections
 from ips.fail2ban.section import JailSection
 from ips.fail2ban.text import Text
-from ips.jails.model import PortRange
+from ips.jails.model import NO_PORT, PortRange
 
 Mail = tuple[tuple[str, str], ...]  # the keys of a mail action
 
@@ -23,6 +23,8 @@ _FIREWALL_NAME = re.compile(rf"(?:{_FIREWALLS}|nftables)(?![a-z])")
 _FIREWALL_COMMAND = re.compile(rf"\s*(?:\S*/)?(?:ip )?(?:{_FIREWALLS})(?![a-z])")
 _FIREWALL_WORD = re.compile(rf"\b(?:{_FIREWALLS}|hosts\.deny)(?![a-z])")
 _MAIL_NAME = re.compile(r"(?:send)?mail(?![a-z])|smtp\.py$")
+_REPORTS = "dummy|abuseipdb|apprise|blocklist_de|complain|dshield|ipthreat|mynetwatchman|xarf"
+_TELLING_NAME = re.compile(rf"{_MAIL_NAME.pattern}|(?:{_REPORTS})(?![a-z])")
 _EVERY_PORT = re.compile(r"[01][:-]65535|all|any|anyport")
 _NOT_CARRIED = "not carried over: a `command` or `webhook` action can take its place"
 _PROBE = "\0port\0"
@@ -57,6 +59,9 @@ class _Action:
         return bool(
             _FIREWALL_NAME.match(self.call.name) or _FIREWALL_COMMAND.match(self.text("actionban"))
         )
+
+    def only_tells(self) -> bool:
+        return bool(_TELLING_NAME.match(self.call.name)) and not self.is_firewall()
 
     def further_programs(self) -> list[str]:
         """Those that a firewall's ban also hands the client to, as in `echo <ip> >> banned.txt`."""
@@ -132,9 +137,10 @@ def actions_of(jail: JailSection) -> Actions:
     found = Actions()
     words: list[str] = []
     has_firewall = False
-    for call in parse_calls(jail.get("action") or Text.of("", jail.origin)):
-        action = _Action(jail, call)
-        if _MAIL_NAME.match(call.name):
+    given = jail.get("action")
+    actions = [] if given is None else [_Action(jail, call) for call in parse_calls(given)]
+    for action in actions:
+        if _MAIL_NAME.match(action.call.name):
             found.mails += filter(None, [_mail(action)])
         elif action.is_firewall():
             has_firewall = True
@@ -144,8 +150,12 @@ def actions_of(jail: JailSection) -> Actions:
                 action.note(f"its call of {quoted(program)} is {_NOT_CARRIED}")
         else:
             action.note(_NOT_CARRIED)
+    if given is not None and all(action.only_tells() for action in actions):
+        jail.note("action", "none keeps a client out, so its bans drop nothing (`ports: none`)")
+        return replace(found, ports=(NO_PORT,))
     if not has_firewall:
-        jail.note("action", "none is a firewall of this host, but here every ban drops traffic")
+        advice = "its bans now drop traffic; `ports: none` stops that"
+        jail.note("action", f"none is known as a firewall of this host, but {advice}")
         words += _port_words(jail, jail.text("port"), jail.text("protocol"))
     if not words:
         jail.note("port", "no port is left, so bans drop all traffic")

@@ -12,7 +12,7 @@ from ips.fleet.counters import Counters
 from ips.fleet.facts import Fact
 from ips.fleet.ledger import Key
 from ips.fleet.limits import Limits
-from ips.jails.model import BanPolicy, PortRange
+from ips.jails.model import NO_PORT, BanPolicy, PortRange
 
 MAX_FOREIGN_JAILS = 256  # leaves the firewall room for this host's own
 
@@ -60,7 +60,8 @@ class Enforcer:
             return True
         senders = senders | {sender: ports}
         heard = [each for name, each in senders.items() if name] or [ports]
-        joined = tuple(sorted({one for each in heard for one in each})) if all(heard) else ()
+        closed = {one for each in heard for one in each} - {NO_PORT}
+        joined = tuple(sorted(closed or {NO_PORT})) if all(heard) else ()
         try:
             self._table.define_jail(jail, BanPolicy(ports=joined))
         except IpsError:

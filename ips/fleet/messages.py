@@ -11,7 +11,7 @@ from typing import Any, Literal
 from ips.addresses import IPV4_PREFIX
 from ips.config.fleet import HOST_NAME
 from ips.config.ports import MAX_RANGES
-from ips.jails.model import PortRange
+from ips.jails.model import NO_PORT, PortRange
 
 VERSION = 1
 MAX_RECORDS = 8192
@@ -156,6 +156,8 @@ def _counted(payload: bytes, at: int, item_bytes: int) -> tuple[bytes, int]:
 
 def _ports(packed: bytes) -> tuple[PortRange, ...]:
     ranges = list(_PORTS.iter_unpack(packed))
+    if ranges == [(_PROTOCOL_NUMBERS[NO_PORT.protocol], NO_PORT.first, NO_PORT.last)]:
+        return (NO_PORT,)
     sound = all(protocol in _PROTOCOLS and 0 < first <= last for protocol, first, last in ranges)
     _require(sound and len(ranges) <= MAX_RANGES, "its ports are no ports")
     return tuple(PortRange(_PROTOCOLS[protocol], first, last) for protocol, first, last in ranges)

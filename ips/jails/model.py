@@ -65,6 +65,10 @@ class PortRange:
     last: int
 
 
+# `ports: none`. Nothing can listen on port 0, so firewalls and stores need no case of their own.
+NO_PORT = PortRange("tcp", 0, 0)
+
+
 @dataclass(frozen=True)
 class Escalation:
     """Each earlier ban multiplies the next one's length."""

@@ -1,4 +1,6 @@
-from tests.end_to_end.daemon import failure, shop_jail
+import pytest
+
+from tests.end_to_end.daemon import failure, passes, shop_jail, wait_until_passes
 
 SEEN = "/run/seen"
 RECORD = {
@@ -16,6 +18,25 @@ def test_action_hears_of_a_ban_and_of_its_expiry(daemon):
     daemon.configure(actions={"record": RECORD}, jails={"shop": shop_jail(bantime=1)})
     daemon.start().offend("198.51.100.7")
     assert seen(daemon, 2) == ["ban 198.51.100.7 3", "unban 198.51.100.7 0"]
+
+
+@pytest.mark.parametrize("firewall", ["xdp", "nftables"])
+def test_jail_with_no_ports_tells_of_a_client_and_lets_it_in(daemon, server, client, firewall):
+    def configure(ports):
+        jails = {"shop": shop_jail(ports=ports)}
+        daemon.configure(firewall=firewall, actions={"record": RECORD}, jails=jails)
+
+    configure("none")
+    daemon.start().offend(client.ipv4)
+    assert seen(daemon, 1) == [f"ban {client.ipv4} 3"]
+    wait_until_passes(client, server)
+    daemon.stop()
+    assert f"[shop] {client.ipv4}, on no port" in daemon.ips("why", client.ipv4).stdout
+    daemon.start()
+    wait_until_passes(client, server)
+    configure("all")
+    daemon.ips("reload")
+    assert not passes(client, server)
 
 
 def test_action_gets_the_log_lines_as_text(daemon):

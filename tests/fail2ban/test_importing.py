@@ -116,6 +116,22 @@ def test_ports_are_those_that_the_actions_close(imported, lines, ports):
     assert notes == []
 
 
+@pytest.mark.parametrize(
+    ("action", "ports"),
+    [
+        ("", "none"),
+        ("sendmail-whois[dest=ops@example.org]", "none"),
+        ("mail[dest=ops@example.org]\n  abuseipdb\n  xarf-login-attack", "none"),
+        ("mail[dest=ops@example.org]\n  our-own-firewall", "tcp/22"),
+        ("mail-and-block[actionban='nft add element f banned { <ip> }']", "tcp/22"),
+    ],
+)
+def test_a_jail_that_only_told_of_clients_drops_nothing(imported, action, ports):
+    config, notes = imported(f"action = {action}")
+    assert " ".join(map(format_ports, config.jails["shop"].policy.ports)) == ports
+    assert sum("`ports: none`" in note for note in notes) == 1
+
+
 def test_an_actions_conditional_section_is_read(imported, folder):
     folder.write("action.d/gate.local", "[Init]\nport = 1\n[Init?family=inet6]\nport = 3")
     config, _ = imported("action = gate")
@@ -171,7 +187,7 @@ def test_only_the_jails_that_sent_mail_send_it(imported):
         ("filter = shop[mdoe=ddos]", 'filter shop has no option "mdoe"'),
         ("maxlines = 2\nfilter = shop[maxlines=3]", "maxlines: left out"),
         ("action = gate[blocktype=RETURN]", "jail left out"),
-        ("action =", "here every ban drops traffic"),
+        ("action =", "its bans drop nothing"),
         ("usedns = yes", "usedns: not carried over"),
         ("ignorecommand = /bin/spare <ip>", "ignorecommand: not carried over"),
         ("ignoreip = office.example.org", '"office.example.org" is left out'),

@@ -5,6 +5,7 @@ from ipaddress import ip_address
 
 from ips.addresses import parse_network
 from ips.engine.firewall.ranges import Ranges
+from ips.jails.model import NO_PORT
 from tests.firewall.banning import tcp, udp
 
 DROP, PASS = 1, 2
@@ -72,6 +73,8 @@ def set_up(banning):
     banning.ban("198.18.7.0/24", "198.19.0.0/16", "2001:db8:7:7::/64", seconds=-1)
     banning.limit("web", tcp(443), tcp(8000, 8099), udp(53))
     banning.limit("mail", tcp(25))
+    banning.limit("watch", NO_PORT)
+    banning.ban("203.0.113.83", "2001:db8:83::/64", jail="watch")
     banning.ban(WEB4, "2001:db8:80::/64", "203.0.113.81", "203.0.113.82", jail="web")
     banning.ban("203.0.113.81", "198.18.8.0/24", jail="mail")
     banning.ban("203.0.113.82", seconds=-1)
@@ -118,6 +121,9 @@ IP_ROWS = {
     "port, other protocol": (ipv4(WEB4, UDP, port=443), PASS),
     "port, udp": (ipv4(WEB4, UDP, port=53), DROP),
     "port, icmp": (ipv4(WEB4, ICMP, port=443), PASS),
+    "no port": (ipv4("203.0.113.83"), PASS),
+    "no port, icmp": (ipv4("203.0.113.83", ICMP), PASS),
+    "no port, hidden": (ipv6("2001:db8:83::1", headers=[extension(OPTIONS)] * 9), PASS),
     "other port": (ipv4(WEB4, port=22), PASS),
     "below a port range": (ipv4(WEB4, port=7999), PASS),
     "first of a port range": (ipv4(WEB4, port=8000), DROP),

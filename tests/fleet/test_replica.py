@@ -7,7 +7,7 @@ from ips.addresses import parse_network
 from ips.engine.ban_records import EventKind
 from ips.fleet.enforcer import MAX_FOREIGN_JAILS
 from ips.fleet.messages import FOREVER, Kind, Message
-from ips.jails.model import BanPolicy, Jail, PortRange
+from ips.jails.model import NO_PORT, BanPolicy, Jail, PortRange
 from tests.fleet.simulation import HOUR, SECOND, Peer, Stream, exchange, packed
 
 X, Y = "10.0.0.1", "10.0.0.2"
@@ -251,6 +251,15 @@ def test_a_jail_has_this_hosts_ports_or_else_all_the_senders(stream, a):
     a.read()
     host = Peer("host", stream, [Jail("sshd", policy=BanPolicy(ports=(own,)))]).connect()
     assert [p.bans.table.policies()["sshd"].ports for p in (a, host)] == [(ssh, other), (own,)]
+
+
+def test_a_senders_jail_that_closes_no_port_closes_none_here(stream, a):
+    stream.add("x", bans(stream, X, ports=(NO_PORT,)))
+    a.read()
+    assert (a.origins(), a.bans.table.policies()["sshd"].ports) == ({X: "x"}, (NO_PORT,))
+    stream.add("y", bans(stream, Y, ports=(PortRange("tcp", 1, 22),), origin="y"))
+    a.read()
+    assert a.bans.table.policies()["sshd"].ports == (PortRange("tcp", 1, 22),)
 
 
 def test_two_hosts_with_one_name_are_warned_and_still_share(stream, a):

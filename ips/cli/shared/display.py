@@ -70,3 +70,7 @@ def print_json(value: object) -> None:
 def tell(message: str) -> None:
     """A message beside the result."""
     click.echo(printable(message), err=True)
+
+
+def banned_traffic(ports: Sequence[str]) -> str:
+    return "no port" if list(ports) == ["none"] else ", ".join(ports) or "all traffic"

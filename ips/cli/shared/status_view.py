@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import click
 
-from ips.cli.shared.display import facts, plural, rough_duration, rough_size, table
+from ips.cli.shared.display import banned_traffic, facts, plural, rough_duration, rough_size, table
 from ips.config.units import format_duration
 from ips.control.protocol import Message
 from ips.terminal import printable
@@ -101,7 +101,7 @@ class StatusView:
             length = format_duration(jail["bantime"])
             rule = (
                 f"{plural(jail['maxretry'], 'failure')} in {format_duration(jail['findtime'])} "
-                f"ban {', '.join(jail['ports']) or 'all traffic'} "
+                f"ban {banned_traffic(jail['ports'])} "
                 f"{length if jail['bantime'] is None else f'for {length}'}"
             )
             failures = self._counter("jails", name, "failures")
