@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from ips.cli.shared.display import plural
@@ -74,15 +75,12 @@ def _check_ring(path: Path, holders: list[Holder]) -> Iterator[Finding]:
 
 
 def _sees(holder: Holder, path: Path) -> bool:
-    """False for a process in a container with rings of its own under the same path."""
-    try:
+    """False for a process that has ended, or is in a container with rings of its own."""
+    with suppress(OSError):  # it may be in a chroot
         return path.parent.samefile(f"/proc/{holder.pid}/root{path.parent}")
-    except OSError:
-        return Path(f"/proc/{holder.pid}/ns/mnt").resolve().name == _own_mounts()
-
-
-def _own_mounts() -> str:
-    return Path("/proc/self/ns/mnt").resolve().name
+    with suppress(OSError):
+        return os.readlink(f"/proc/{holder.pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
+    return False
 
 
 def _names(holders: list[Holder]) -> str:

@@ -1,11 +1,13 @@
 import json
+import os
 import sys
 
 import pytest
 
 from fipsring import SYSLOG_SHIM
-from ips.doctor import kernel
+from ips.doctor import kernel, rings
 from ips.doctor.jails import SILENT_AFTER_S, judge_jail
+from ips.doctor.mappings import Holder
 from ips.doctor.subject import read_subject
 from tests.end_to_end.daemon import Daemon, shop_jail
 from tests.lab.services import Sshd
@@ -193,6 +195,17 @@ def test_writer_of_a_replaced_ring_is_named(daemon, server):
     service.wait_until(service.output)
     daemon.ips("ring", "create", "--replace")
     assert f"(pid {service.pid}) still holds" in Report(daemon).text("rings", "warning")
+
+
+def test_process_that_ends_meanwhile_does_not_stop_the_check_of_rings(daemon, server, monkeypatch):
+    daemon.ips("ring", "create")
+    ended = server.spawn("true")
+    os.waitid(os.P_PID, ended.pid, os.WEXITED | os.WNOWAIT)
+    holder = Holder(ended.pid, "true", None, frozenset(), frozenset([RING]), RING)
+    monkeypatch.setattr(rings, "read_holders", lambda: [holder])
+    with server.entered():
+        [finding] = rings.check_rings(read_subject(None))
+    assert finding.message == 'ring "shop" has no writer, and has had no record'
 
 
 def test_the_daemons_warnings_come_with_a_remedy(daemon):
