@@ -77,4 +77,21 @@ build/tests/native/%: build/sanitized/tests/native/%.o build/sanitized/engine.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZE) $^ $(ENGINE_LIBS) -o $@
 
--include $(shell find $(OBJECTS) build/sanitized -name '*.d' 2>/dev/null)
+# ThreadSanitizer cannot share a program with ASan.
+RACE := -O1 -g -fsanitize=thread
+tests: $(addprefix build/races/,bans/test_threads ring/test_many_writers ring/test_workers)
+
+build/raced/%.o: %.c native.mk
+	@mkdir -p $(@D)
+	$(CC) $(ENGINE_FLAGS) -Itests/native $(RACE) -c $< -o $@
+
+build/raced/engine.a: $(ENGINE_SOURCES:%.c=build/raced/%.o)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+build/races/%: build/raced/tests/native/%.o build/raced/tests/native/ring/one_address.o \
+    build/raced/engine.a
+	@mkdir -p $(@D)
+	$(CC) $(RACE) $^ $(ENGINE_LIBS) -Wl,--wrap=mmap,--wrap=munmap -o $@
+
+-include $(shell find $(OBJECTS) build/sanitized build/raced -name '*.d' 2>/dev/null)

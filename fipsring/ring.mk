@@ -28,14 +28,3 @@ fipsring/libfipsring.so: fipsring/libfipsring.so.1
 fipsring/libfips_syslog.so: $(RING_WRITER:%.c=$(RING_OBJECTS)/%.o) \
     $(RING_OBJECTS)/fipsring/src/syslog_shim.o fipsring/src/libfips_syslog.map
 	$(RING_LINK) -ldl
-
-RING_RACE_SOURCES := $(RING_WRITER) $(RING_READER) $(wildcard $(ENGINE)/sources/ring_*.c) \
-    $(ENGINE)/sources/source.c $(addprefix tests/native/ring/,test_many_writers.c one_address.c)
-
-tests: build/tests/ring_races
-
-build/tests/ring_races: $(RING_RACE_SOURCES) $(ENGINE_HEADERS) \
-    $(wildcard fipsring/*/*.h tests/native/ring/*.h)
-	@mkdir -p $(@D)
-	$(CC) $(filter-out -MMD -MP,$(ENGINE_FLAGS)) -Itests/native -O1 -g -fsanitize=thread \
-	    $(filter %.c,$^) -Wl,--wrap=mmap,--wrap=munmap -o $@

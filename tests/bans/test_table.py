@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from ips.addresses import parse_network
@@ -9,7 +6,6 @@ from ips.engine.bans import BanTable, Mode, now_ns
 from ips.errors import IpsError
 from ips.jails.model import BanPolicy
 from tests.bans.harness import remote_bans
-from tests.needs import ROOT
 
 
 def table_with(*clients):
@@ -17,15 +13,6 @@ def table_with(*clients):
     bans = [Ban(parse_network(client), "web", now_ns(), None) for client in clients]
     table.put(table.pack(bans), Mode.REPLACE)
     return table
-
-
-def test_threads_do_not_race():
-    program = "build/tests/native/bans/threads-tsan"
-    make = ["make", "-s", "-f", "native.mk", f"PYTHON={sys.executable}", program]
-    subprocess.run(make, cwd=ROOT, check=True)
-    # ThreadSanitizer cannot place its shadow memory under the widest address randomisation.
-    run = subprocess.run(["setarch", "-R", ROOT / program], capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
 
 
 def test_packed_bans_and_events_come_back_from_the_engine_unchanged():

@@ -41,8 +41,9 @@ struct ips_workers {
     atomic_bool stopping;
     atomic_uint sleepers;
     struct ips_judge *callers_judge;
+    atomic_bool spare_in_use;
     unsigned count;
-    struct worker members[];
+    struct worker members[]; /* and one more with no thread: the spare, for those who stand in */
 };
 
 /* A backlog in one stream may mean more in others. */
@@ -96,6 +97,21 @@ static enum load serve_round(struct worker *worker)
     return heaviest;
 }
 
+static void serve_as_stand_in(void *workers, struct ips_source *source)
+{
+    struct ips_workers *all = workers;
+
+    if (all->sleepers < all->count || atomic_exchange(&all->spare_in_use, true))
+        return;
+    if (pthread_rwlock_tryrdlock(&all->feeds_lock) == 0) {
+        for (size_t i = 0; i < all->feed_count; i++)
+            if (all->feeds[i].source == source)
+                serve(&all->members[all->count], &all->feeds[i]);
+        pthread_rwlock_unlock(&all->feeds_lock);
+    }
+    all->spare_in_use = false;
+}
+
 static void sleep_until_woken(struct ips_workers *all)
 {
     struct epoll_event events[16];
@@ -139,15 +155,17 @@ static int watch(struct ips_workers *workers, int fd, uint32_t events)
     return epoll_ctl(workers->epoll_fd, EPOLL_CTL_ADD, fd, &event) ? errno : 0;
 }
 
-static int start_worker(struct ips_workers *workers, struct worker *worker,
-                        struct ips_ban_table *bans)
+static bool equip(struct ips_workers *workers, struct worker *worker, struct ips_ban_table *bans)
+{
+    worker->all = workers;
+    return (worker->batch = calloc(1, sizeof *worker->batch)) &&
+           (worker->scratch = ips_match_scratch_new()) && (worker->judge = ips_judge_new(bans));
+}
+
+static int start_worker(struct worker *worker)
 {
     sigset_t blocked, before;
 
-    worker->all = workers;
-    if (!(worker->batch = calloc(1, sizeof *worker->batch)) ||
-        !(worker->scratch = ips_match_scratch_new()) || !(worker->judge = ips_judge_new(bans)))
-        return ENOMEM;
     /* Signals are for Python's thread, but for faults: a ring's reader catches SIGBUS. */
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS);
@@ -174,18 +192,21 @@ static int set_up(struct ips_workers *workers, struct ips_ban_table *bans)
         return errno;
     if (!(workers->callers_judge = ips_judge_new(bans)))
         return ENOMEM;
+    for (unsigned i = 0; i <= workers->count; i++)
+        if (!equip(workers, &workers->members[i], bans))
+            return ENOMEM;
     /* An edge wakes one worker; a level wakes them all. */
     if ((error = watch(workers, workers->summons_fd, EPOLLIN | EPOLLET)) ||
         (error = watch(workers, workers->stop_fd, EPOLLIN)))
         return error;
     for (unsigned i = 0; !error && i < workers->count; i++)
-        error = start_worker(workers, &workers->members[i], bans);
+        error = start_worker(&workers->members[i]);
     return error;
 }
 
 struct ips_workers *ips_workers_start(struct ips_ban_table *bans, unsigned count)
 {
-    struct ips_workers *workers = calloc(1, sizeof *workers + count * sizeof(struct worker));
+    struct ips_workers *workers = calloc(1, sizeof *workers + (count + 1) * sizeof(struct worker));
 
     if (!workers)
         return NULL;
@@ -202,7 +223,9 @@ void ips_workers_stop(struct ips_workers *workers)
 {
     workers->stopping = true;
     eventfd_write(workers->stop_fd, 1);
-    for (unsigned i = 0; i < workers->count; i++) {
+    for (size_t i = 0; i < workers->feed_count; i++)
+        ips_stand_in_set(&workers->feeds[i].source->stand_in, NULL, NULL);
+    for (unsigned i = 0; i <= workers->count; i++) {
         struct worker *worker = &workers->members[i];
 
         if (worker->started)
@@ -241,14 +264,20 @@ static bool feeds_hold(const struct ips_feed *feeds, size_t count, const struct 
 static void unwatch(struct ips_workers *workers, const struct ips_feed *feeds, size_t count,
                     const struct ips_feed *kept, size_t kept_count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (feeds[i].source->wake_fd >= 0 && !feeds_hold(kept, kept_count, feeds[i].source))
-            epoll_ctl(workers->epoll_fd, EPOLL_CTL_DEL, feeds[i].source->wake_fd, NULL);
+    for (size_t i = 0; i < count; i++) {
+        struct ips_source *source = feeds[i].source;
+
+        if (feeds_hold(kept, kept_count, source))
+            continue;
+        ips_stand_in_set(&source->stand_in, NULL, NULL);
+        if (source->wake_fd >= 0)
+            epoll_ctl(workers->epoll_fd, EPOLL_CTL_DEL, source->wake_fd, NULL);
+    }
 }
 
 static int take_on(struct ips_workers *workers, const struct ips_feed *feed)
 {
-    for (unsigned i = 0; i < workers->count; i++)
+    for (unsigned i = 0; i <= workers->count; i++)
         if (!ips_matcher_prepare(feed->matcher, workers->members[i].scratch))
             return ENOMEM;
     if (feed->source->wake_fd < 0 || feeds_hold(workers->feeds, workers->feed_count, feed->source))
@@ -269,6 +298,8 @@ int ips_workers_set_feeds(struct ips_workers *workers, const struct ips_feed *fe
     unwatch(workers, workers->feeds, workers->feed_count, feeds, count);
     workers->feeds = feeds;
     workers->feed_count = count;
+    for (size_t i = 0; i < count; i++)
+        ips_stand_in_set(&feeds[i].source->stand_in, serve_as_stand_in, workers);
     return 0;
 }
 

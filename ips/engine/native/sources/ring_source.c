@@ -69,6 +69,13 @@ static bool has_work(void *context)
     return false;
 }
 
+static void stand_in(void *context)
+{
+    struct ips_source *source = context;
+
+    ips_stand_in_serve(&source->stand_in, source);
+}
+
 static void note_damage(struct ring_source *ring, enum fipsring_health health)
 {
     int sound = FIPSRING_SOUND;
@@ -270,6 +277,7 @@ static int start(struct ring_source *ring)
     ring->watch = (struct ips_ring_watch){.reader = &ring->reader,
                                           .observing = ring->observing,
                                           .has_work = has_work,
+                                          .stand_in = stand_in,
                                           .check_health = check_health,
                                           .context = ring};
     return ips_ring_watch_start(&ring->watch);

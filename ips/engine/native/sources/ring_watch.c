@@ -50,6 +50,8 @@ static void *run(void *argument)
             sleep_on_doorbell(watch, seen);
         seen = progress(watch);
         if (watch->has_work(watch->context))
+            watch->stand_in(watch->context);
+        if (watch->has_work(watch->context))
             eventfd_write(watch->wake_fd, 1);
 
         int64_t now_ns = ips_clock_now_ns();

@@ -1,6 +1,7 @@
 /*
- * The thread that turns a ring's doorbell, a futex, into edges on an eventfd. While records keep
- * coming it leaves the bell unarmed and looks by the clock, so writers make no system calls.
+ * The thread that answers a ring's doorbell, a futex. It handles the first batch itself if it may,
+ * and tells the workers of the rest by an edge on an eventfd. While records keep coming it leaves
+ * the bell unarmed and looks by the clock, so writers make no system calls.
  */
 #pragma once
 
@@ -9,8 +10,9 @@
 struct ips_ring_watch {
     const struct fipsring_reader *reader;
     bool observing; /* the bell is another reader's, so it only looks by the clock */
-    /* Both are called on the watch's thread. */
+    /* These are called on the watch's thread. */
     bool (*has_work)(void *context);
+    void (*stand_in)(void *context);
     void (*check_health)(void *context);
     void *context;
 
@@ -19,6 +21,6 @@ struct ips_ring_watch {
     atomic_bool stopping;
 };
 
-/* The first five members are set. Returns 0 or a negative errno. */
+/* The first six members are set. Returns 0 or a negative errno. */
 int ips_ring_watch_start(struct ips_ring_watch *watch);
 void ips_ring_watch_stop(struct ips_ring_watch *watch);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "batch.h"
+#include "sources/stand_in.h"
 
 #include <stdatomic.h>
 
@@ -54,6 +55,7 @@ struct ips_source_ops {
 struct ips_source {
     const struct ips_source_ops *ops;
     int wake_fd; /* polled edge-triggered, or -1; idle workers also pull four times a second */
+    struct ips_stand_in stand_in;
     _Atomic uint64_t lines; /* counted by the worker, once the batch's bans are in force */
     _Atomic uint64_t lost[IPS_LOSS_REASONS];
 };
