@@ -188,3 +188,9 @@ def test_more_rules_than_one_word_of_bits():
     ]
     _, events = run_scan(jails, ["code 1-20 from 192.0.2.1", "code 2-49 from 192.0.2.2"])
     assert [(event["jail"], event["line"]) for event in events] == [("j1", 1), ("j2", 2)]
+
+
+def test_a_literal_may_start_with_nul():
+    regex = r"(?i)\x00\(denied <HOST>"
+    assert blamed(regex, "user\0(Denied 192.0.2.1") == "192.0.2.1"
+    assert blamed(regex, "user(Denied 192.0.2.1") is None

@@ -25,6 +25,8 @@ from tests.signatures.traffic import (
 PAYLOAD_CASES = [
     ('content:"abc";', [b"abc", b"xxabcxx"], [b"ab", b"ABC"]),
     (r'content:"a|00 ff|\;\"\\|3b|";', [b'a\0\xff;"\\;'], [b"a"]),
+    ('content:"|00 00|";', [b"\0\0", b"a\0\0\0b"], [b"\0a\0"]),
+    ('content:"|00|a.|ff|";nocase;', [b"\0a.\xff", b"b\0A.\xff"], [b"a.\xff", b"\0ab\xff"]),
     ('content:"aB[";nocase;', [b"Ab[", b"." * 40 + b"AB[" + b"." * 40], [b"ab{" * 20]),
     ('content:"abc"; offset:2; depth:4;', [b"..abc", b"...abc"], [b".abc", b"....abc"]),
     ('content:"ab"; content:"cd"; distance:1;', [b"ab.cd", b"cdab...cd"], [b"abcd", b"cd.ab"]),

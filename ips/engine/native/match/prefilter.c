@@ -1,7 +1,7 @@
 #include "match/prefilter.h"
 
-#include <hs.h>
-#include <stdio.h>
+#include "match/literal_set.h"
+
 #include <string.h>
 
 /* Hyperscan gets each text once, under the number of the first literal that has it. */
@@ -43,32 +43,14 @@ static bool add_use(struct use *uses, const struct ips_literal *literals, size_t
 static hs_database_t *compile(const struct ips_literal *literals, size_t count, struct use *uses,
                               char *error)
 {
-    const char **texts = calloc(count, sizeof *texts);
-    size_t *lengths = calloc(count, sizeof *lengths);
-    unsigned *flags = calloc(count, sizeof *flags), *ids = calloc(count, sizeof *ids);
-    hs_database_t *database = NULL;
-    hs_compile_error_t *cause;
+    IPS_VECTOR(struct ips_sought_literal) distinct = {0};
 
-    if (texts && lengths && flags && ids) {
-        size_t distinct = 0;
-
-        for (size_t i = 0; i < count; i++)
-            if (add_use(uses, literals, i)) {
-                texts[distinct] = literals[i].text.start;
-                lengths[distinct] = literals[i].text.length;
-                flags[distinct] = literals[i].caseless ? HS_FLAG_CASELESS : 0;
-                ids[distinct++] = i;
-            }
-        if (hs_compile_lit_multi(texts, flags, ids, lengths, distinct, HS_MODE_BLOCK, NULL,
-                                 &database, &cause) != HS_SUCCESS) {
-            snprintf(error, IPS_ERROR_BYTES, "%s", cause->message);
-            hs_free_compile_error(cause);
-        }
-    }
-    free(texts);
-    free(lengths);
-    free(flags);
-    free(ids);
+    for (size_t i = 0; i < count; i++)
+        if (add_use(uses, literals, i))
+            *IPS_VECTOR_PUSH(&distinct) = (struct ips_sought_literal){
+                literals[i].text, literals[i].caseless ? HS_FLAG_CASELESS : 0, i};
+    hs_database_t *database = ips_literal_set_compile(distinct.items, distinct.count, error);
+    free(distinct.items);
     return database;
 }
 

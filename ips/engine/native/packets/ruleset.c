@@ -1,9 +1,13 @@
 #include "packets/ruleset.h"
 
+#include "match/literal_set.h"
 #include "packets/rates.h"
+#include "vector.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+
+_Static_assert(IPS_RULESET_ERROR_BYTES >= IPS_ERROR_BYTES, "it holds Hyperscan's complaint");
 
 static int fail(struct ips_ruleset *rules, const char *reason)
 {
@@ -174,35 +178,25 @@ int ips_ruleset_add_signature(struct ips_ruleset *rules, const struct ips_signat
 static int compile_fast_patterns(struct ips_ruleset *rules, struct ips_group *group,
                                  const uint32_t *members, size_t member_count)
 {
-    const char **patterns = calloc(member_count, sizeof *patterns);
-    size_t *lengths = calloc(member_count, sizeof *lengths);
-    unsigned *flags = calloc(member_count, sizeof *flags), *ids = calloc(member_count, sizeof *ids);
-    int result = patterns && lengths && flags && ids ? 0 : fail(rules, "out of memory");
-    hs_compile_error_t *error;
-    unsigned count = 0;
+    IPS_VECTOR(struct ips_sought_literal) patterns = {0};
 
-    for (size_t i = 0; result == 0 && i < member_count; i++) {
+    for (size_t i = 0; i < member_count; i++) {
         const struct ips_signature *signature = rules->signatures.items[members[i]];
+        unsigned flags = HS_FLAG_SINGLEMATCH | (signature->fast_nocase ? HS_FLAG_CASELESS : 0);
 
-        if (!signature->fast_length)
-            continue;
-        patterns[count] = signature->fast_pattern;
-        lengths[count] = signature->fast_length;
-        flags[count] = HS_FLAG_SINGLEMATCH | (signature->fast_nocase ? HS_FLAG_CASELESS : 0);
-        ids[count++] = members[i];
+        if (signature->fast_length)
+            *IPS_VECTOR_PUSH(&patterns) = (struct ips_sought_literal){
+                {signature->fast_pattern, signature->fast_length}, flags, members[i]};
     }
-    if (count && hs_compile_lit_multi(patterns, flags, ids, lengths, count, HS_MODE_BLOCK, NULL,
-                                      &group->fast_patterns, &error) != HS_SUCCESS) {
-        result = fail(rules, error->message);
-        hs_free_compile_error(error);
-    } else if (count && hs_alloc_scratch(group->fast_patterns, &rules->scratch) != HS_SUCCESS) {
-        result = fail(rules, "out of memory");
-    }
-    free(patterns);
-    free(lengths);
-    free(flags);
-    free(ids);
-    return result;
+    if (!patterns.count)
+        return 0;
+    group->fast_patterns = ips_literal_set_compile(patterns.items, patterns.count, rules->error);
+    free(patterns.items);
+    if (!group->fast_patterns)
+        return -1;
+    if (hs_alloc_scratch(group->fast_patterns, &rules->scratch) != HS_SUCCESS)
+        return fail(rules, "out of memory");
+    return 0;
 }
 
 int ips_ruleset_add_group(struct ips_ruleset *rules, const uint32_t *members, size_t count)
