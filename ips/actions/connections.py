@@ -16,9 +16,13 @@ _RECHECK_SECONDS = 0.1
 
 def tls_context(ca_file: Path | None) -> ssl.SSLContext:
     try:
-        return ssl.create_default_context(cafile=ca_file)
+        context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise ConfigError(f"cannot read certificates from {ca_file}: {error.strerror}") from None
+    if ca_file:
+        # Python 3.13 began to ask for extensions that `openssl req -x509` leaves out of a CA.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return context
 
 
 @contextmanager

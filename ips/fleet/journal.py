@@ -97,7 +97,7 @@ class Journal:
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
             self.path.touch(0o600)
-            with closing(sqlite3.connect(self.path, database.BUSY_SECONDS)) as connection:
+            with closing(sqlite3.connect(self.path, timeout=database.BUSY_SECONDS)) as connection:
                 version = connection.execute("PRAGMA user_version").fetchone()[0]
                 if version not in (0, VERSION):
                     raise database.NewerSchema(
