@@ -60,7 +60,8 @@ def _system_calls(names):
     groups = [name for name in names if name.startswith("@")]
     if not groups:
         return set(names)
-    listing = subprocess.check_output(["systemd-analyze", "syscall-filter", *groups], text=True)
+    command = ["env", "-u", "NOTIFY_SOCKET", "systemd-analyze", "syscall-filter", *groups]
+    listing = subprocess.check_output(command, text=True)
     members = {line.strip() for line in listing.splitlines() if line.startswith(" ")}
     return set(names) | _system_calls(members)
 

@@ -22,7 +22,9 @@ def import_config(daemon, jail_local, *words):
 def test_the_stock_sshd_jail_bans_a_real_guesser(daemon, server, client, logger, backend):
     logger(server)
     sshd = Sshd(server)
-    import_config(daemon, f"[sshd]\nbackend = {backend}\nmaxretry = 2\nport = 22,7\nprotocol = all")
+    # The stock match finds a newer sshd by its unit, and a lab has no units.
+    source = f"backend = {backend}\njournalmatch = _COMM=sshd + _COMM=sshd-session"
+    import_config(daemon, f"[sshd]\n{source}\nmaxretry = 2\nport = 22,7\nprotocol = all")
     daemon.start()
     wait_until_passes(client, server, port=7)
     sshd.start_guess(client)

@@ -18,8 +18,10 @@ from ips.fail2ban.notes import Notes
 from ips.fail2ban.scanning import jail_of_filter
 from ips.fail2ban.writing import config_text
 from tests.engine.scanning import run_scan
+from tests.lab import PEERS
 from tests.needs import shared
 
+SAMPLES = PEERS / "usr/lib/python3/dist-packages/fail2ban/tests/files/logs"
 LABEL = re.compile(rb"#+ ?(failJSON|filterOptions):(.+)")
 ZONE_NAME = re.compile(rb"\[[A-Z]{3,4} ")  # counts as the local zone
 
@@ -65,7 +67,7 @@ def zone_of_the_labels(monkeypatch):
 @pytest.mark.usefixtures("zone_of_the_labels")
 def test_every_labelled_sample_gets_its_verdict_and_its_time(stock):
     judged = timed = 0
-    for path in sorted(shared("data/fail2ban-1.0.2/logs").iterdir()):
+    for path in sorted(SAMPLES.iterdir()):
         is_stock = (stock / f"filter.d/{path.name}.conf").exists()
         for named, samples in samples_in(path).items() if is_stock else ():
             jail = jail_of_filter(stock, named, Notes())
@@ -96,7 +98,8 @@ def test_every_filter_loads(stock):
 
 def test_an_imported_jail_has_the_very_filter_that_a_scan_uses(stock, tmp_path):
     folder = shutil.copytree(stock, tmp_path / "fail2ban")
-    (folder / "jail.local").write_text("[DEFAULT]\nenabled = true\n[sshd]\nmode = aggressive\n")
+    local = "[DEFAULT]\nenabled = true\n[sshd]\nmode = aggressive\nbackend = polling\n"
+    (folder / "jail.local").write_text(local)
     imported = import_folder(folder)
     (tmp_path / "ips.yaml").write_text(config_text(imported))
     shutil.rmtree(folder)
@@ -108,6 +111,8 @@ def test_an_imported_jail_has_the_very_filter_that_a_scan_uses(stock, tmp_path):
     sections = jail_sections(stock, Notes())
     for name in plain:
         named = sections[name].text("filter")
+        if sections[name].text("backend") == "systemd":
+            named += "[logtype=journal]"
         assert jails[name].filter == jail_of_filter(stock, named, Notes()).filter, name
     assert len(plain) > 75
 

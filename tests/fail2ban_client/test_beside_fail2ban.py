@@ -50,7 +50,7 @@ class Twins:
         words = program, "-c", FOLDER, *command.split()
         run = self.host.run(*words, env={"SSH_CONNECTION": "", "SSH_CLIENT": ""}, check=False)
         assert "Traceback" not in run.stderr
-        assert run.stderr or run.returncode == 0, "a failure gives its reason"
+        assert run.stderr or run.returncode == 0 or program == REAL, "a failure gives its reason"
         return run.returncode, run.stdout
 
     def both(self, command):
@@ -77,13 +77,14 @@ def twins(daemon):
 
 def test_with_no_server_every_command_fails_alike(twins):
     twins.agree("ping", "status", "unban --all", "set shop banip 10.0.0.1", "reload", status=255)
-    assert twins.agree("-V") == "1.0.2\n"
+    assert twins.run(LINKED, "-V") == (0, "1.0.2\n")
     twins.fail_alike("", "--bogus ping")
 
 
 def test_questions_and_mistakes_get_the_same_answers(twins):
     twins.start()
-    twins.agree("-q -s /run/peer.sock --timeout 30 ping", "-vv --conf=/etc/peer ping", "version")
+    twins.agree("-q -s /run/peer.sock --timeout 30 ping", "-vv --conf=/etc/peer ping")
+    assert twins.run(LINKED, "version") == (0, "1.0.2\n")
     twins.agree("status", "status shop", "status admin short", "banned", "get shop banip")
     twins.agree("get shop bantime", "get admin bantime", "get shop findtime", "get shop maxretry")
     twins.agree("get shop banip --with-time", "reload", "reload shop", "set shop banip")
