@@ -8,6 +8,8 @@ failregex:
   # Dovecot names only the last attempt's fault, so a bad AUTH command would hide the guesses before
   # it. The user is then that of the last guess, and is otherwise empty.
   - '^[a-z0-9]++-login: (?:Info: )?(?!Login: |Logged in: |Error: |Warning: |Debug: )[A-Z](?>[^<]*?\((?:tried to use unsupported auth mechanism|sent invalid base64 in response)\))(?: \(\w++\))?: user=<(?!>)(?>.* rip=)<HOST>(?:, | *+$)'
+  # From 2.4 on it gives the number of attempts, and an AUTH that is left open hides them too.
+  - '^[a-z0-9]++-login: (?:Info: )?Login aborted: (?>[^<]*?\((?:tried to use unsupported auth mechanism|sent invalid base64 in response|client didn''t finish SASL auth|auth aborted by client), )(?!1 )\d++ attempts[^<]*+(?<=: user=)<(?!>)(?>.* rip=)<HOST>(?:, | *+$)'
 
 usual_sources:
   - file: /var/log/dovecot-info.log

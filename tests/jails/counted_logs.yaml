@@ -131,6 +131,15 @@ dovecot:
       Dec 14 16:00:22 imap-login: Info: Disconnected: Connection closed (sent invalid base64 in response): user=<info>, method=PLAIN, rip=203.0.113.2, lip=192.0.2.1, session=<a>
       Dec 14 16:00:23 pop3-login: Info: Login aborted: Logged out (tried to use unsupported auth mechanism) (invalid_mech): user=<info>, method=FOO, rip=203.0.113.3, lip=192.0.2.1
       Dec 14 16:00:24 imap-login: Info: Disconnected: Connection closed (tried to use unsupported auth mechanism): user=<>, method=NTLM, rip=198.51.100.1, lip=192.0.2.1, session=<a>
+  the same as 2.4 writes it:
+    failures: 203.0.113.1 203.0.113.2 203.0.113.3 203.0.113.4
+    log: |
+      Dec 14 16:00:20 h dovecot: imap-login: Login aborted: Connection closed (tried to use unsupported auth mechanism, 2 attempts in 12 secs) (invalid_mech): user=<ann>, method=PLAIN, rip=203.0.113.1, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:21 h dovecot: imap-login: Login aborted: Connection closed (sent invalid base64 in response, 2 attempts in 12 secs) (invalid_base64): user=<ann>, method=PLAIN, rip=203.0.113.2, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:22 h dovecot: imap-login: Login aborted: Connection closed (client didn't finish SASL auth, 12 attempts in 12 secs) (auth_waiting_client): user=<ann>, method=PLAIN, rip=203.0.113.3, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:23 h dovecot: imap-login: Login aborted: Connection closed (auth aborted by client, 2 attempts in 12 secs) (auth_aborted_by_client): user=<ann>, method=PLAIN, rip=203.0.113.4, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:24 h dovecot: imap-login: Login aborted: Connection closed (tried to use unsupported auth mechanism, 2 attempts in 12 secs) (invalid_mech): user=<>, method=PLAIN, rip=198.51.100.1, lip=192.0.2.1, session=<a>
+      Dec 14 16:00:25 h dovecot: imap-login: Login aborted: Connection closed (client didn't finish SASL auth, 1 attempts in 12 secs) (auth_waiting_client): user=<ann>, method=PLAIN, rip=198.51.100.2, lip=192.0.2.1, session=<a>
 exim:
   no HELO, and another address as the HELO:
     failures: 203.0.113.1 203.0.113.2

@@ -132,6 +132,12 @@ FORMATS = [
         "pop3-login: Disconnected (sent invalid base64 in response): " + _DOVECOT,
         ambiguous=": user=<>",
     ),
+    Format(
+        "dovecot",
+        "imap-login: Login aborted: Logged out (auth aborted by client, 2 attempts in 9 secs) "
+        "(auth_aborted_by_client): " + _DOVECOT,
+        ambiguous=": user=<>",
+    ),
     Format("dovecot", "imap-login: Login: " + _DOVECOT, False),
     Format("exim", _EXIM + ": 535 Incorrect authentication data (set_id=RAW)", escape=_HELO),
     Format("exim", _EXIM + ":9 I=[::1]:25 U=RAW: 535 Incorrect authentication data", escape=_HELO),
