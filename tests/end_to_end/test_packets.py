@@ -210,9 +210,16 @@ def test_every_packet_is_inspected_or_counted_as_lost(daemon, server, client):
 
 
 def test_missing_interface_is_a_warning_until_it_comes(daemon, server):
+    def warnings_of_packets():
+        return [text for text in daemon.status()["warnings"] if text.startswith("packets:")]
+
     start(daemon, sources=[{"packets": "late0"}])
     assert any('no interface "late0"' in warning for warning in daemon.status()["warnings"])
     server.ip("link add late0 type veth peer name late1")
+    # Whether one that is down can be opened depends on the kernel.
+    while_down = [], ["packets:late0/web: cannot open it: Network is down"]
+    daemon.wait_until(lambda: warnings_of_packets() in while_down)
+    server.ip("link set late0 up")
     daemon.wait_until(lambda: not daemon.status()["warnings"])
 
 

@@ -89,6 +89,15 @@ static bool open_ring(struct ips_capture *ring, int interface_index, size_t ring
     return bind(ring->fd, (struct sockaddr *)&address, sizeof address) == 0;
 }
 
+/* Linux 6.1 refuses a group on an interface that is down, and says only EINVAL. */
+static void explain_refusal(const struct ips_capture *ring)
+{
+    int pending = 0;
+
+    getsockopt(ring->fd, SOL_SOCKET, SO_ERROR, &pending, &(socklen_t){sizeof pending});
+    errno = pending ? pending : errno;
+}
+
 /* The first ring starts a group, with `*group` at -1, and the kernel picks its number. */
 static bool join(const struct ips_capture *ring, int *group)
 {
@@ -97,8 +106,10 @@ static bool join(const struct ips_capture *ring, int *group)
     socklen_t size = sizeof value;
 
     if (!SET(ring->fd, SOL_PACKET, PACKET_FANOUT, (&value)) ||
-        getsockopt(ring->fd, SOL_PACKET, PACKET_FANOUT, &value, &size) < 0)
+        getsockopt(ring->fd, SOL_PACKET, PACKET_FANOUT, &value, &size) < 0) {
+        explain_refusal(ring);
         return false;
+    }
     *group = value & 0xffff;
     return true;
 }
