@@ -5,6 +5,7 @@ import os
 import socket
 import struct
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -169,6 +170,25 @@ def test_removed_pins_and_links_come_back(start, lab, arrives, damage):
     banning.firewall.close()
     assert not arrives(CLIENT4)
     assert clients_of(offline.lift_bans(PIN_DIR, None)) == [CLIENT4]
+    assert arrives(CLIENT4)
+
+
+def test_driver_gets_the_program_again_after_a_suspend(start, arrives, monkeypatch):
+    def attached():
+        assert banning.firewall.repair() is None
+        return attached_program_id(socket.if_nametoindex("eth0"))
+
+    banning = start("xdp")
+    banning.ban(CLIENT4)
+    before = attached()
+    assert attached() == before
+    awake_ns = time.monotonic_ns
+    monkeypatch.setattr(time, "monotonic_ns", lambda: awake_ns() - 10**9)
+    after = attached()
+    assert after not in (before, 0)
+    assert attached() == after
+    assert not arrives(CLIENT4)
+    banning.unban(CLIENT4)
     assert arrives(CLIENT4)
 
 

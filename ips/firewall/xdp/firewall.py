@@ -12,6 +12,7 @@ from ips.firewall.model import FirewallSettings, FirewallStatus, NoPrivileges, U
 from ips.firewall.xdp.links import Links
 from ips.firewall.xdp.listener import clear_after_dead_listener
 from ips.firewall.xdp.pins import NEEDS_PRIVILEGES, Pins
+from ips.host.suspends import Suspends
 
 OLDEST_KERNEL = (5, 11)
 _OLDEST_KERNEL_FOR_FRAGMENTS = (5, 18)
@@ -29,6 +30,7 @@ class XdpFirewall(Firewall):
         self._pins = Pins(settings.pin_dir)
         self._links = Links(self._pins, settings.xdp_mode, self.program)
         self._programs: dict[Framing, Program] = {}
+        self._suspends = Suspends()
         self._closed = False
         self.inherited = True  # until the lock is ours, nothing here may be removed
         try:
@@ -67,7 +69,7 @@ class XdpFirewall(Firewall):
                 return None
             if self._pins.are_whole() and not self._links.were_tampered_with():
                 clear_after_dead_listener(self._pins, self.maps)
-                return None
+                return self._renew_programs() if self._suspends.has_slept() else None
             self._pins.release()
             self._pins.create()
             self._pins.lock()
@@ -105,6 +107,18 @@ class XdpFirewall(Firewall):
             candidate.unlink(missing_ok=True)
             raise
         self._pins.settle_on(self.maps.maps["bans"])
+
+    def _renew_programs(self) -> str | None:
+        """virtio_net forgets its program in a suspend, while the kernel still shows it attached.
+        A swap reaches the driver only with another copy."""
+        try:
+            self._programs = {framing: self._load(framing) for framing in self._programs}
+            problems = self.follow_interfaces(list(self._links.modes()))
+        except Unavailable as error:
+            problems = [str(error)]
+        if not problems:
+            return None
+        return f"after the suspend, bans may drop nothing until a restart: {'; '.join(problems)}"
 
     def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         with self._pins.explained():
