@@ -3,6 +3,7 @@
 import heapq
 import os
 import threading
+import weakref
 from collections.abc import Collection, Iterable, Mapping
 
 from ips.addresses import Network
@@ -19,6 +20,11 @@ from ips.errors import IpsError
 from ips.jails.model import Jail
 
 
+def _stop(workers: CData, in_use: list[object]) -> None:
+    lib.ips_workers_stop(workers)
+    in_use.clear()
+
+
 class Engine:
     """Its threads start at once. Any thread may call any method."""
 
@@ -32,10 +38,12 @@ class Engine:
         self._structs: dict[str, dict[str, object]] = {}
         self._matchers: dict[tuple[Jail, ...], Matcher] = {}
         self._taps: dict[str, Tap] = {}
-        self._in_use: object = None  # what the workers' pointers lead to
+        self._in_use: list[object] = [bans]  # what the workers' pointers lead to
         self._workers: CData = lib.ips_workers_start(bans.handle, workers)
         if not self._workers:
             raise IpsError(f"cannot start {workers} workers: {os.strerror(ffi.errno)}")
+        # Unlike __del__, this keeps all of that alive until then, even in a cycle of garbage.
+        self._stop = weakref.finalize(self, _stop, self._workers, self._in_use)
 
     def configure(self, jails: Collection[Jail], feeds: Mapping[Source, Collection[str]]) -> None:
         """`feeds` names the jails that read each source.
@@ -95,7 +103,7 @@ class Engine:
         if error := lib.ips_workers_set_feeds(self._workers, feeds, len(feeds)):
             raise IpsError(f"cannot read the sources: {os.strerror(error)}")
         self._counts, self._structs, self._matchers = counts, structs, matchers
-        self._in_use = (feeds, members, readers)
+        self._in_use[1:] = feeds, members, readers, counts, structs, matchers, self._taps
 
     def add_failures(self, jail: str, failures: Iterable[Failure]) -> None:
         """Raises KeyError for a jail that is not configured."""
@@ -146,11 +154,5 @@ class Engine:
 
     def close(self) -> None:
         with self._lock:
-            if self._workers:
-                lib.ips_workers_stop(self._workers)
-            self._workers, self._in_use = ffi.NULL, None
-            self._structs = {}
-
-    def __del__(self) -> None:
-        # The threads must not outlive what they point at.
-        self.close()
+            self._stop()
+            self._workers, self._structs = ffi.NULL, {}

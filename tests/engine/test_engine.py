@@ -1,4 +1,6 @@
+import gc
 import time
+import weakref
 from dataclasses import replace
 from ipaddress import IPv4Address, ip_address, ip_network
 
@@ -6,6 +8,7 @@ import pytest
 
 import fipsring
 from ips.config.model import RingConfig
+from ips.engine import engine as engine_module
 from ips.engine.bans import BanTable
 from ips.engine.engine import Engine
 from ips.engine.failures import Failure
@@ -116,6 +119,22 @@ def test_a_ban_from_a_ring_carries_the_lines_behind_it(engine, table, tmp_path):
     wait_until(lambda: source.stats().lines == 4, "the lines are read")
     (event,) = table.take_events()
     assert event.evidence == tuple(line.encode() for line in lines[:3])
+
+
+def test_an_engine_that_is_garbage_stops_before_its_source_is_freed(table, tmp_path, monkeypatch):
+    def stop(*arguments):
+        alive.append(source() is not None)
+        real_stop(*arguments)
+
+    alive, real_stop = [], engine_module._stop
+    monkeypatch.setattr(engine_module, "_stop", stop)
+    cycle = [RingSource("ring:app", create_ring(tmp_path, "app", RingConfig())), Engine(table, 1)]
+    cycle[1].configure([JAIL], {cycle[0]: ["test"]})
+    source = weakref.ref(cycle[0])
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+    assert (alive, source()) == ([True], None)
 
 
 def test_a_client_that_returns_after_findtime_has_all_its_evidence(engine, table):

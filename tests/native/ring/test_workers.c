@@ -94,6 +94,7 @@ static void test_each_record_counts_once(unsigned worker_count)
 
 int main(void)
 {
+    test_each_record_counts_once(0); /* so that only the stand-in can read */
     test_each_record_counts_once(1);
     test_each_record_counts_once(3);
     return 0;

@@ -74,6 +74,7 @@ int ips_ring_watch_start(struct ips_ring_watch *watch)
         return -errno;
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS);
+    sigdelset(&blocked, SIGSEGV);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
     int error = pthread_create(&watch->thread, NULL, run, watch);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
