@@ -1,5 +1,6 @@
 """Attaching, pins, and what keeps XDP from starting."""
 
+import errno
 import fcntl
 import os
 import socket
@@ -174,6 +175,9 @@ def test_removed_pins_and_links_come_back(start, lab, arrives, damage):
 
 
 def test_driver_gets_the_program_again_after_a_suspend(start, arrives, monkeypatch):
+    def out_of_memory(*_):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
     def attached():
         assert banning.firewall.repair() is None
         return attached_program_id(socket.if_nametoindex("eth0"))
@@ -184,6 +188,11 @@ def test_driver_gets_the_program_again_after_a_suspend(start, arrives, monkeypat
     assert attached() == before
     awake_ns = time.monotonic_ns
     monkeypatch.setattr(time, "monotonic_ns", lambda: awake_ns() - 10**9)
+    with monkeypatch.context() as patch:
+        patch.setattr(Link, "swap", out_of_memory)
+        with pytest.raises(IpsError, match="since the suspend, bans may drop nothing"):
+            banning.firewall.repair()
+    assert not arrives(CLIENT4)
     after = attached()
     assert after not in (before, 0)
     assert attached() == after

@@ -31,6 +31,7 @@ class XdpFirewall(Firewall):
         self._links = Links(self._pins, settings.xdp_mode, self.program)
         self._programs: dict[Framing, Program] = {}
         self._suspends = Suspends()
+        self._renewal_is_due = False
         self._closed = False
         self.inherited = True  # until the lock is ours, nothing here may be removed
         try:
@@ -69,7 +70,8 @@ class XdpFirewall(Firewall):
                 return None
             if self._pins.are_whole() and not self._links.were_tampered_with():
                 clear_after_dead_listener(self._pins, self.maps)
-                return self._renew_programs() if self._suspends.has_slept() else None
+                self._renew_after_suspend()
+                return None
             self._pins.release()
             self._pins.create()
             self._pins.lock()
@@ -108,17 +110,18 @@ class XdpFirewall(Firewall):
             raise
         self._pins.settle_on(self.maps.maps["bans"])
 
-    def _renew_programs(self) -> str | None:
+    def _renew_after_suspend(self) -> None:
         """virtio_net forgets its program in a suspend, while the kernel still shows it attached.
         A swap reaches the driver only with another copy."""
+        self._renewal_is_due |= self._suspends.has_slept()
+        if not self._renewal_is_due:
+            return
         try:
             self._programs = {framing: self._load(framing) for framing in self._programs}
-            problems = self.follow_interfaces(list(self._links.modes()))
+            self._links.swap_chosen()
         except Unavailable as error:
-            problems = [str(error)]
-        if not problems:
-            return None
-        return f"after the suspend, bans may drop nothing until a restart: {'; '.join(problems)}"
+            raise IpsError(f"since the suspend, bans may drop nothing: {error}") from None
+        self._renewal_is_due = False
 
     def _protect(self, interfaces: list[Interface], problems: list[str] | None) -> None:
         with self._pins.explained():

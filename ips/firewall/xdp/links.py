@@ -93,6 +93,15 @@ class Links:
                 remove_link(path)
         self._chosen = chosen
 
+    def swap_chosen(self) -> None:
+        """A link that refuses keeps the program that it has."""
+        for interface, each in self._chosen.items():
+            try:
+                if each.link.fact("ifindex"):
+                    each.link.swap(self._program(_FRAMINGS[interface.hardware_type]))
+            except OSError as error:
+                raise _refusal(interface, each.mode, error) from None
+
     def swap_all(self) -> None:
         """After a failure, so that no interface is left reading a map that is no longer pinned."""
         for index, held in self._read_pins().items():
