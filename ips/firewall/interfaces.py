@@ -51,7 +51,7 @@ def find_interface(name: str) -> Interface:
 
 
 def interface_at(index: int) -> Interface:
-    """Raises OSError if there is none."""
+    """Raises OSError if there is none. Not by pyroute2, which cannot block inside an event loop."""
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as netlink:
         netlink.send(_MESSAGE.pack(_MESSAGE.size, _RTM_GETLINK, _REQUEST, 0, index))
         reply = netlink.recv(_REPLY_BYTES)
