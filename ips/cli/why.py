@@ -94,7 +94,8 @@ def _verdict(answer: Message) -> str:
         covered = answer["bans"] or answer["blocklists"]
         return "is protected" + (", and gets through in spite of what follows" if covered else "")
     if answer["bans"]:
-        return "is banned"
+        drops = answer["blocklists"] or any(ban["ports"] != ["none"] for ban in answer["bans"])
+        return "is banned" if drops else "gets through: it is banned only by jails that watch"
     return "is on a blocklist" if answer["blocklists"] else "is not banned"
 
 

@@ -37,6 +37,8 @@ def build_jail(name: str, settings: Settings) -> Jail:
     log_filter = Filter(**_take(rest, Filter))
     policy = BanPolicy(**_take(rest, BanPolicy))
     inspection = Inspection(**_take(rest, Inspection))
+    if policy.only_watches:  # another host's jail of this name would enforce its bans
+        rest.setdefault("share_bans", False)
     rest["sources"] = tuple(
         replace(source, jail=name) if isinstance(source, PacketSpec) else source
         for source in rest.get("sources", ())

@@ -42,6 +42,8 @@ def format_ports(ports: PortRange) -> str:
 def _ranges(item: Node) -> list[PortRange]:
     """With no protocol, both."""
     parts = item.text().lower().split("/")
+    if parts in (["all"], ["none"]):
+        raise item.error(f"{quoted(item.text())} must stand alone")
     protocols = [protocol for protocol in _PROTOCOLS if protocol in parts]
     rest = [part for part in parts if part not in _PROTOCOLS]
     if len(rest) != 1:

@@ -23,7 +23,8 @@ _MAX_WAITING_EVENTS = 250_000
 def _counted_by(jail: Jail, config: Config) -> list[str]:
     if jail.counts_bans_of != ALL_JAILS:
         return list(jail.counts_bans_of)
-    return [name for name, other in config.jails.items() if not other.counts_bans_of]
+    others = config.jails.values()
+    return [each.name for each in others if not (each.counts_bans_of or each.policy.only_watches)]
 
 
 def _failures(jail: Jail, bans: Iterable[Ban]) -> Iterator[Failure]:

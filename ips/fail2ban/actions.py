@@ -23,8 +23,12 @@ _FIREWALL_NAME = re.compile(rf"(?:{_FIREWALLS}|nftables)(?![a-z])")
 _FIREWALL_COMMAND = re.compile(rf"\s*(?:\S*/)?(?:ip )?(?:{_FIREWALLS})(?![a-z])")
 _FIREWALL_WORD = re.compile(rf"\b(?:{_FIREWALLS}|hosts\.deny)(?![a-z])")
 _MAIL_NAME = re.compile(r"(?:send)?mail(?![a-z])|smtp\.py$")
-_REPORTS = "dummy|abuseipdb|apprise|blocklist_de|complain|dshield|ipthreat|mynetwatchman|xarf"
-_TELLING_NAME = re.compile(rf"{_MAIL_NAME.pattern}|(?:{_REPORTS})(?![a-z])")
+# The stock actions that mail or report a client, and do no more.
+_TELLING_NAME = re.compile(
+    r"(?:send)?mail(?:-buffered|-geoip-lines|-whois(?:-lines|-(?:ip|ipjail)?matches)?)?|smtp\.py"
+    r"|abuseipdb|apprise|blocklist_de|complain|dshield|dummy|ipthreat|mynetwatchman"
+    r"|xarf-login-attack"
+)
 _EVERY_PORT = re.compile(r"[01][:-]65535|all|any|anyport")
 _NOT_CARRIED = "not carried over: a `command` or `webhook` action can take its place"
 _PROBE = "\0port\0"
@@ -61,7 +65,8 @@ class _Action:
         )
 
     def only_tells(self) -> bool:
-        return bool(_TELLING_NAME.match(self.call.name)) and not self.is_firewall()
+        is_stock = _TELLING_NAME.fullmatch(self.call.name)
+        return bool(is_stock) and not _FIREWALL_WORD.search(self.text("actionban"))
 
     def further_programs(self) -> list[str]:
         """Those that a firewall's ban also hands the client to, as in `echo <ip> >> banned.txt`."""

@@ -58,7 +58,8 @@ def _with_actions(section: JailSection, imported: Imported) -> Jail | None:
         number = len(imported.mails) + 1
         imported.mails.setdefault(mail, "mail" if number == 1 else f"mail-{number}")
     names = tuple(dict.fromkeys(imported.mails[mail] for mail in actions.mails))
-    return replace(jail, policy=replace(jail.policy, ports=actions.ports), actions=names)
+    policy = replace(jail.policy, ports=actions.ports)
+    return replace(jail, policy=policy, actions=names, share_bans=not policy.only_watches)
 
 
 def _finished(

@@ -7,7 +7,7 @@ from typing import Literal
 from ips.addresses import Network
 from ips.sources.specs import SourceSpec
 
-ALL_JAILS = ("all",)  # in `counts_bans_of`: every jail that does not count bans itself
+ALL_JAILS = ("all",)  # in `counts_bans_of`: every jail that drops traffic, and counts no bans
 
 
 class Role(Enum):
@@ -94,6 +94,10 @@ class BanPolicy:
     ports: tuple[PortRange, ...] = ()  # none: all traffic
     escalation: Escalation | None = None
     network_ban: NetworkBan | None = None
+
+    @property
+    def only_watches(self) -> bool:
+        return self.ports == (NO_PORT,)
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,7 @@ def test_mistake_is_named(refusal, text, line, words):
         ("sources: [{syslog: /a}, {syslog: {path: /a, mode: 666}}]", "other permissions"),
         (f"sources: [{{syslog: /{'a' * 107}}}]", "at most 107 bytes"),
         ("ports: tcp/0", "from 1 to 65535"),
+        ("ports: [none, tcp/22]", '"none" must stand alone'),
         ("ports: 90-80", "upwards"),
         ("ports: sctp/80", "not a port"),
         ("ports: nosuchservice", "/etc/services"),

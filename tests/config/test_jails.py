@@ -140,3 +140,11 @@ def test_jail_can_turn_off_a_default_policy(load):
 def test_samples_are_read(load_jail):
     jail = load_jail("samples: [{line: a}, {lines: [b, c], offenders: [2001:DB8::1, 2001:db8::1]}]")
     assert jail.samples == (Sample(("a",), ()), Sample(("b", "c"), ("2001:db8::1",) * 2))
+
+
+def test_a_jail_that_only_watches_shares_no_bans_unless_told_to(load):
+    jails = load(
+        "defaults: {ports: none}\n"
+        "jails: {a: {use: sshd}, b: {use: sshd, share_bans: true}, c: {use: sshd, ports: all}}"
+    ).jails
+    assert [jail.share_bans for jail in jails.values()] == [False, True, True]

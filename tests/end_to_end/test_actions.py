@@ -23,7 +23,7 @@ def test_action_hears_of_a_ban_and_of_its_expiry(daemon):
 @pytest.mark.parametrize("firewall", ["xdp", "nftables"])
 def test_jail_with_no_ports_tells_of_a_client_and_lets_it_in(daemon, server, client, firewall):
     def configure(ports):
-        jails = {"shop": shop_jail(ports=ports)}
+        jails = {"shop": shop_jail(ports=ports), "again": {"counts_bans_of": "all", "maxretry": 1}}
         daemon.configure(firewall=firewall, actions={"record": RECORD}, jails=jails)
 
     configure("none")
@@ -31,8 +31,10 @@ def test_jail_with_no_ports_tells_of_a_client_and_lets_it_in(daemon, server, cli
     assert seen(daemon, 1) == [f"ban {client.ipv4} 3"]
     wait_until_passes(client, server)
     daemon.stop()
-    assert f"[shop] {client.ipv4}, on no port" in daemon.ips("why", client.ipv4).stdout
+    why = daemon.ips("why", client.ipv4).stdout
+    assert why.startswith(f"{client.ipv4} gets through") and "on no port" in why
     daemon.start()
+    assert daemon.status()["jails"]["again"]["failures"] == 0
     wait_until_passes(client, server)
     configure("all")
     daemon.ips("reload")

@@ -123,7 +123,8 @@ def test_ports_are_those_that_the_actions_close(imported, lines, ports):
         ("sendmail-whois[dest=ops@example.org]", "none"),
         ("mail[dest=ops@example.org]\n  abuseipdb\n  xarf-login-attack", "none"),
         ("mail[dest=ops@example.org]\n  our-own-firewall", "tcp/22"),
-        ("mail-and-block[actionban='nft add element f banned { <ip> }']", "tcp/22"),
+        ("mail-block[actionban='/usr/local/sbin/block <ip>']", "tcp/22"),
+        ("dummy[actionban='echo <ip>; nft add element f banned { <ip> }']", "tcp/22"),
     ],
 )
 def test_a_jail_that_only_told_of_clients_drops_nothing(imported, action, ports):

@@ -117,6 +117,14 @@ def test_an_imported_jail_has_the_very_filter_that_a_scan_uses(stock, tmp_path):
     assert len(plain) > 75
 
 
+def test_a_jail_that_only_sends_the_stock_mails_drops_nothing(stock, tmp_path):
+    folder = shutil.copytree(stock, tmp_path / "fail2ban")
+    names = [p.stem for p in stock.glob("action.d/*mail*.conf") if not p.stem.endswith("common")]
+    (folder / "jail.local").write_text("[sshd]\naction = " + "\n  ".join(names))
+    assert import_folder(folder).jails["sshd"].policy.only_watches
+    assert len(names) > 10
+
+
 @pytest.mark.parametrize("named", ["sshd", "sshd[mode=aggressive]"])
 def test_loghub_has_the_same_failures_for_each_address(lab, stock, named, tmp_path):
     log = tmp_path / "auth.log"
