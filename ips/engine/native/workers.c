@@ -1,10 +1,10 @@
 #include "workers.h"
 
 #include "text/lines.h"
+#include "thread.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
@@ -164,15 +164,8 @@ static bool equip(struct ips_workers *workers, struct worker *worker, struct ips
 
 static int start_worker(struct worker *worker)
 {
-    sigset_t blocked, before;
+    int error = ips_thread_start(&worker->thread, work, worker);
 
-    /* Signals are for Python's thread, but for faults: a ring's reader catches SIGBUS. */
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int error = pthread_create(&worker->thread, NULL, work, worker);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     worker->started = !error;
     return error;
 }

@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-_Static_assert(IPS_RULESET_ERROR_BYTES >= IPS_ERROR_BYTES, "it holds Hyperscan's complaint");
-
 static int fail(struct ips_ruleset *rules, const char *reason)
 {
     snprintf(rules->error, sizeof rules->error, "%s", reason);

@@ -1,6 +1,7 @@
 /* Compiled rules. Once built, any number of inspectors may share them. */
 #pragma once
 
+#include "match/pattern.h"
 #include "packets/signature.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
@@ -8,7 +9,6 @@
 #include <pcre2.h>
 
 /* python: begin */
-#define IPS_RULESET_ERROR_BYTES 256
 
 /* TCP and UDP have a table for each direction, which the server's port indexes. */
 enum ips_table {
@@ -76,7 +76,7 @@ struct ips_ruleset {
     uint32_t scan_ports;
     int64_t scan_period_ns;
     uint8_t scan_ipv6_prefix;
-    char error[IPS_RULESET_ERROR_BYTES];
+    char error[IPS_ERROR_BYTES];
     uint16_t routes[IPS_TABLES][65536]; /* a group's number, plus one */
 };
 

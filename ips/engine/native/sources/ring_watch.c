@@ -2,8 +2,8 @@
 
 #include "clock.h"
 #include "fipsring/src/doorbell.h"
+#include "thread.h"
 
-#include <signal.h>
 #include <sys/eventfd.h>
 
 /* The longest that a record in a burst waits for a sleeping worker. */
@@ -67,17 +67,10 @@ static void *run(void *argument)
 
 int ips_ring_watch_start(struct ips_ring_watch *watch)
 {
-    sigset_t blocked, before;
-
     watch->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (watch->wake_fd < 0)
         return -errno;
-    sigfillset(&blocked);
-    sigdelset(&blocked, SIGBUS);
-    sigdelset(&blocked, SIGSEGV);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    int error = pthread_create(&watch->thread, NULL, run, watch);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = ips_thread_start(&watch->thread, run, watch);
     if (error)
         close(watch->wake_fd);
     else
