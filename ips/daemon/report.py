@@ -43,6 +43,7 @@ def build_report(daemon: Daemon, lost_log_lines: int) -> Report:
             for name, each in daemon.sources.stats().items()
         },
         inspection=daemon.sources.inspection_counts(),
+        gpus=daemon.sources.gpus(),
         actions={
             name: status.Action(each.done, each.failed, each.dropped, each.queued, each.last_error)
             for name, each in daemon.outputs.action_stats().items()
@@ -76,7 +77,8 @@ def _narrowed(report: Report, name: str) -> Report:
         raise ConfigError(f'no jail "{name:.80}"; the daemon has {", ".join(report.jails)}')
     sources = {key: stats for key, stats in report.sources.items() if key in jail.sources}
     inspection = {key: counts for key, counts in report.inspection.items() if key in sources}
-    return replace(report, jails={name: jail}, sources=sources, inspection=inspection)
+    gpus = {key: gpu for key, gpu in report.gpus.items() if key in sources}
+    return replace(report, jails={name: jail}, sources=sources, inspection=inspection, gpus=gpus)
 
 
 @cache

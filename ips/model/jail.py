@@ -181,6 +181,9 @@ class Sample:
     standing: int | None = None  # the failures that no good login has settled by the end
 
 
+GPU_MODES = ("never", "auto", "always")
+
+
 @dataclass(frozen=True)
 class Inspection:
     """What a jail looks for in packets. It is false for a jail that reads only logs."""
@@ -192,6 +195,7 @@ class Inspection:
     disabled_rules: frozenset[int | str] = frozenset()  # sids and classes
     alert_only: frozenset[int | str] = frozenset()  # likewise
     trusted_proxies: tuple[Network, ...] = ()  # their requests name the client
+    gpu: str = "never"  # one of GPU_MODES
     # For each interface:
     max_flows: int = 262144
     reassembly_bytes: int = 64 * 2**20

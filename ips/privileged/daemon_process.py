@@ -3,31 +3,16 @@
 import os
 import signal
 import socket
-import subprocess
-import sys
 
 from ips.base.errors import IpsError
-
-# The rest of root's environment may hold secrets. These start the names of what the daemon needs.
-_PASSED_VARIABLES = ("TZ", "LANG", "LC_", "SSL_CERT_", "PYTHON", "LD_", "JOURNAL_STREAM", "PATH")
+from ips.host.own_program import start_own_program
 
 
 class DaemonProcess:
-    """A new program and no fork, so that nothing of this process's memory is in it."""
-
     def __init__(self) -> None:
         self.socket, theirs = socket.socketpair()
-        isolation = "-I" if sys.flags.isolated else "-P"  # either way, no code from the cwd
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, isolation, "-m", "ips.daemon", str(theirs.fileno())],
-                env={k: v for k, v in os.environ.items() if k.startswith(_PASSED_VARIABLES)},
-                cwd="/",
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # with no terminal, it cannot type into root's shell
-            )
+            self._process = start_own_program("ips.daemon", theirs)
 
     def has_ended(self) -> bool:
         return self._process.poll() is not None

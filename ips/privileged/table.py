@@ -76,7 +76,7 @@ def _source_rows(situations: Situations, dry_run: bool) -> list[Row]:
         *(sources.OpenSource, sources.CheckSource, sources.ReadRuleFiles, sources.OpenAlertFile),
         *(sources.SearchLogs, sources.OpenLog, sources.WatchLog, sources.HasWriter),
         *(sources.FindDevice, sources.OpenJournal, sources.OpenJournalHistory),
-        sources.SyslogReachesJournal,
+        *(sources.SyslogReachesJournal, sources.StartDispatcher),
     )
 
 

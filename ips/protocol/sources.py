@@ -145,5 +145,11 @@ class ReadRuleFiles(Request[RuleFiles], frozen=True):
     jail: str
 
 
+class StartDispatcher(Request[Descriptor], frozen=True):
+    """In place of the jail's last one. Returns the socket of ips.protocol.dispatcher."""
+
+    jail: str
+
+
 class OpenAlertFile(Request[Descriptor], frozen=True):
     source: str

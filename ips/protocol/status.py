@@ -66,6 +66,12 @@ class Source(Struct):
     backlog_bytes: int
 
 
+class Gpu(Struct, frozen=True):
+    state: str = "starting"  # then ready, slower or failed
+    device: str | None = None
+    speed: float | None = None  # in the trial of `auto`, as a multiple of Hyperscan's
+
+
 class Action(Struct):
     done: int
     failed: int
@@ -149,6 +155,7 @@ class Report(Struct, kw_only=True):
     fleet: Fleet | None
     sandbox: Sandbox | None = None  # None from a daemon of an earlier release
     shield: ShieldReport | None = None
+    gpus: dict[str, Gpu] = {}  # by source, for the jails that ask for one
     lists: list[AddressList] = []
     allowances: int = 0  # of `ips allow`
     offenders: list[Offender]

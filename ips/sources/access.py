@@ -52,6 +52,7 @@ class SourceAccess:
             asked.OpenJournalHistory.granted_by(self._open_journal_history),
             asked.SyslogReachesJournal.granted_by(self._syslog_reaches_journal),
             asked.ReadRuleFiles.granted_by(self._read_rule_files),
+            asked.StartDispatcher.granted_by(self._start_dispatcher),
             asked.OpenAlertFile.granted_by(self._open_alert_file),
         ]
 
@@ -159,6 +160,13 @@ class SourceAccess:
         if request.jail not in config.jails or PacketSpec not in kinds_in(config):
             raise IpsError("the config has no such jail")
         return cast("PacketKind", self._kinds[PacketSpec]).rule_files(config.jails[request.jail])
+
+    def _start_dispatcher(self, request: asked.StartDispatcher) -> Descriptor:
+        jails = (config.jails.get(request.jail) for config in self._configs())
+        if not any(jail and jail.inspection.gpu != "never" for jail in jails):
+            raise IpsError("the config has no such jail with a GPU")
+        with self._changing:
+            return cast("PacketKind", self._kinds[PacketSpec]).start_dispatcher(request.jail)
 
     def _open_alert_file(self, request: asked.OpenAlertFile) -> Descriptor:
         kind, _, config = self._look_up(request.source, PacketSpec)

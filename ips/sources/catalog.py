@@ -28,6 +28,7 @@ from ips.protocol.sources import (
     ListImplied,
     Presence,
 )
+from ips.protocol.status import Gpu
 from ips.sources.choice import Choice
 from ips.sources.held import forget_held, load_held, save_held
 from ips.sources.inputs import Demand, Input, Inputs, Surroundings, inputs_type
@@ -146,6 +147,10 @@ class SourceCatalog:
         """By source name, for the sources of packets."""
         counted = ((name, source.counts()) for name, source in self._inputs.items())
         return {name: counts for name, counts in counted if counts is not None}
+
+    def gpus(self) -> dict[str, Gpu]:
+        """By source name."""
+        return {name: gpu for name, source in self._inputs.items() if (gpu := source.gpu())}
 
     def source_names(self, jail: str) -> list[str]:
         return list(self._plan.shown.get(jail, ())) if self._plan else []

@@ -18,6 +18,7 @@ from ips.model.source import SourceSpec
 from ips.protocol.descriptor import Descriptor
 from ips.protocol.requests import Root
 from ips.protocol.sources import CheckSource, OpenSource, SourceState
+from ips.protocol.status import Gpu
 from ips.sources.positions import Positions
 
 Spec = TypeVar("Spec", bound=SourceSpec)
@@ -95,6 +96,10 @@ class Input(ABC, Generic[Spec]):
 
     def counts(self) -> dict[str, int] | None:
         """Of its inspection, if it inspects packets. Any thread may ask."""
+        return None
+
+    def gpu(self) -> Gpu | None:
+        """If its jail asks for one. Any thread may ask."""
         return None
 
     @abstractmethod

@@ -12,6 +12,7 @@ import click
 
 from ips.base.errors import ConfigError
 from ips.cli.options import config_option, json_option
+from ips.model.jail import GPU_MODES
 
 if TYPE_CHECKING:
     from ips.model.config import Config
@@ -100,6 +101,11 @@ def _fail2ban_jails(folder: Path, filters: Sequence[str], names: Sequence[str]) 
     type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
     help="Write the alerts of --pcap to this file, as EVE JSON Lines; - is standard output.",
 )
+@click.option(
+    "--gpu",
+    type=click.Choice(GPU_MODES),
+    help="Search the packets of --pcap on an OpenCL device. By default, as the jail says.",
+)
 @click.option("--events", is_flag=True, help="Print each failure and ban, as JSON Lines.")
 @click.option("--explain", is_flag=True, help="Tell which pattern each line matches, or why none.")
 @click.option("--hits", is_flag=True, help="Also count the lines that each pattern takes.")
@@ -129,6 +135,7 @@ def command(
     rule_files: tuple[str, ...],
     variables: tuple[str, ...],
     alerts_path: Path | None,
+    gpu: str | None,
     events: bool,
     explain: bool,
     hits: bool,
@@ -163,12 +170,12 @@ def command(
             raise ConfigError("--hits, --missed, --filter and --fail2ban are for logs, not --pcap")
         config = _readable_config(config_path)
         named = [_find_jail(config, name) for name in dict.fromkeys(jail_names)]
-        jail = jail_to_scan(config, named, rule_files, variables)
+        jail = jail_to_scan(config, named, rule_files, variables, gpu)
         form = "events" if events else "json" if as_json else "text"
         scan_captures(jail, config, captures, alerts_path, form, top)
         return
-    if rule_files or variables or alerts_path:
-        raise ConfigError("--rules, --var and --alerts need a capture: add --pcap FILE")
+    if rule_files or variables or alerts_path or gpu:
+        raise ConfigError("--rules, --var, --alerts and --gpu need a capture: add --pcap FILE")
     if fail2ban_folder and not (jail_names or filters):
         raise ConfigError("name one of Fail2Ban's filters with --filter, or a jail with --jail")
     if filters and not fail2ban_folder:

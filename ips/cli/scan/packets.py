@@ -8,18 +8,19 @@ import stat
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import click
+from msgspec.structs import asdict
 
 from ips.base.addresses import format_network
 from ips.base.errors import ConfigError, IpsError
 from ips.base.terminal import printable
-from ips.cli.display import plural, table, tell
+from ips.cli.display import plural, rough_size, table, tell
 from ips.cli.scan import report
 from ips.cli.scan.inputs import UnfinishedFile, open_log
 from ips.engine.clients import client_of
@@ -27,14 +28,19 @@ from ips.engine.failures import Failure
 from ips.engine.packets.hits import Hit
 from ips.engine.packets.replay import Replay
 from ips.engine.scan import Scan
+from ips.host.dispatcher import Dispatcher
 from ips.host.geo import GeoLookup
 from ips.host.sandbox.named_files import Opener, without_root
 from ips.languages.signatures.variables import variable_problem
 from ips.model.config import Config
 from ips.model.jail import Jail
+from ips.protocol.descriptor import Descriptor
 from ips.sources.packets.eve import AlertFormatter
 from ips.sources.packets.jail_rules import JailRules, compile_jail_rules
 from ips.sources.packets.rule_files import read_rule_files
+
+if TYPE_CHECKING:
+    from ips.sources.packets.gpu import JailGpu
 
 _JAIL_NAME = "signatures"  # of the jail that --rules makes from the config's defaults
 
@@ -52,7 +58,11 @@ _LOSSES = {
 
 
 def jail_to_scan(
-    config: Config, named: Sequence[Jail], rule_files: Sequence[str], variables: Sequence[str]
+    config: Config,
+    named: Sequence[Jail],
+    rule_files: Sequence[str],
+    variables: Sequence[str],
+    gpu: str | None,
 ) -> Jail:
     if len(named) > 1:
         raise ConfigError("--pcap takes one --jail")
@@ -69,22 +79,26 @@ def jail_to_scan(
         jail.inspection,
         rule_files=tuple(rule_files) or jail.inspection.rule_files,
         variables=tuple(given.items()),
+        gpu=gpu or jail.inspection.gpu,
     )
     if not inspection:
         raise ConfigError("--pcap needs --rules FILE, or a --jail that inspects packets")
+    if inspection.gpu != "never" and not inspection.rule_files:
+        raise ConfigError("--gpu searches for the patterns of rules: add --rules FILE")
     return replace(jail, inspection=inspection)
-
-
-def _read_into(fd: int, buffer: memoryview) -> int:
-    select.select([fd], [], [])  # a parent may have made the pipe non-blocking
-    return os.readv(fd, [buffer])
 
 
 class PacketScan:
     def __init__(
-        self, jail: Jail, rules: JailRules, config: Config, *, writes_events: bool
+        self,
+        jail: Jail,
+        rules: JailRules,
+        gpu: "JailGpu | None",
+        config: Config,
+        *,
+        writes_events: bool,
     ) -> None:
-        self._jail = jail
+        self._jail, self._gpu = jail, gpu
         self._writes_events = writes_events
         self._rules = rules
         self._formatter = AlertFormatter(self._rules.book, jail.name)
@@ -107,7 +121,7 @@ class PacketScan:
         try:
             with open_log(name, is_text=False, opener=opener) as capture:
                 try:
-                    yield from self._replay.read(partial(_read_into, capture.fd))
+                    yield from self._replay.read(partial(self._read_into, capture.fd))
                 except IpsError as error:
                     raise IpsError(f"{printable(name)}: {error}") from None
         except UnfinishedFile as error:
@@ -124,6 +138,11 @@ class PacketScan:
         if ending.unknown_link_packets:
             packets = plural(ending.unknown_link_packets, "packet")
             tell(f"warning: {name}: skipped {packets} of the link type {ending.unknown_link}")
+
+    def _read_into(self, fd: int, buffer: memoryview) -> int:
+        select.select([fd], [], [])  # a parent may have made the pipe non-blocking
+        self._replay.set_offload(self._gpu.offload if self._gpu else None)
+        return os.readv(fd, [buffer])
 
     def _take(self, hits: Iterable[Hit], more: dict[str, str], alerts: IO[str] | None) -> None:
         for hit in hits:
@@ -153,7 +172,7 @@ class PacketScan:
             client = format_network(client_of(hit.source, self._jail.ipv6_prefix))
             sys.stdout.write(json.dumps(event | {"event": "ban", "address": client}) + "\n")
 
-    def json_report(self) -> dict[str, int]:
+    def json_report(self) -> dict[str, object]:
         counts, totals, book = self._replay.counts(), self._scan.totals(), self._rules.book
         return {
             "lines": counts["packets"],
@@ -166,6 +185,7 @@ class PacketScan:
             "rules": len(book.signatures),
             "rules_skipped": len(book.skipped),
             "rules_broken": len(book.broken),
+            "gpu": asdict(self._gpu.status) if self._gpu else None,
         }
 
     def text_report(self, top: int, geo: GeoLookup | None) -> Iterator[str]:
@@ -181,6 +201,9 @@ class PacketScan:
         )
         if self._rules.book.signatures:
             yield f"{self._rules.book.summary()}."
+        if self._gpu and self._gpu.status.state == "ready":
+            searched = rough_size(counts["offloaded_bytes"])
+            yield f"{self._gpu.status.device} searched {searched} of payload."
         if totals.failures:
             yield report.terms(self._jail)
         if counts["alerts"] > totals.failures and not self._jail.inspection.ban_unverified:
@@ -189,7 +212,20 @@ class PacketScan:
 
     def warnings(self) -> list[str]:
         counts = self._replay.counts()
-        return [f"{text}: {counts[name]:,}" for name, text in _LOSSES.items() if counts[name]]
+        losses = [f"{text}: {counts[name]:,}" for name, text in _LOSSES.items() if counts[name]]
+        is_unused = self._gpu and self._gpu.status.state != "ready"
+        return [self._gpu.summary(), *losses] if self._gpu and is_unused else losses
+
+
+def _use_gpu(jail: Jail, rules: JailRules, dispatcher: Dispatcher) -> "JailGpu":
+    """With `auto` the scan begins on the CPU, so a device that is slow to start costs no time."""
+    from ips.sources.packets.gpu import JailGpu, policy_for
+
+    policy = policy_for(jail.inspection.gpu, is_live=False)
+    gpu = JailGpu(rules.compiled, policy, lambda: Descriptor(dispatcher.socket.detach()))
+    if policy.always:
+        gpu.await_start()
+    return gpu
 
 
 def scan_captures(
@@ -209,9 +245,13 @@ def scan_captures(
     with ExitStack() as stack:
         # To append, so that rules which turn out to be broken do not cost the earlier alerts.
         alerts = stack.enter_context(click.open_file(alerts_path, "a")) if alerts_path else None
+        dispatcher = Dispatcher() if jail.inspection.gpu != "never" else None  # before the sandbox
         opener = stack.enter_context(without_root(names))
         rules = compile_jail_rules(jail, rule_texts, is_live=False)
-        scan = PacketScan(jail, rules, config, writes_events=form == "events")
+        gpu = None
+        if dispatcher:
+            gpu = stack.enter_context(closing(_use_gpu(jail, rules, dispatcher)))
+        scan = PacketScan(jail, rules, gpu, config, writes_events=form == "events")
         if alerts and form != "alerts" and stat.S_ISREG(os.fstat(alerts.fileno()).st_mode):
             alerts.truncate(0)
         scan.read(names, opener, alerts)

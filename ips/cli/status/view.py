@@ -39,8 +39,8 @@ class StatusView:
 
     def _sections(self, jail: str | None, columns: int | None) -> list[list[str]]:
         sections = [self._jail(jail)] if jail else [self._summary(), self._jails(columns)]
-        sections += [self._shield(), self._sources(columns), self._inspection(), self._actions()]
-        return [*sections, self._offenders(), self._warnings(columns)]
+        sections += [self._shield(), self._sources(columns), self._inspection(), self._gpus()]
+        return [*sections, self._actions(), self._offenders(), self._warnings(columns)]
 
     def _with_rate(self, read: Callable[[Report], int]) -> str:
         total = read(self.report)
@@ -193,6 +193,20 @@ class StatusView:
         ]
         head = ("INSPECTION", *map(str.upper, shown), "BUFFERED", "GIVEN UP")
         return table(head, rows, left={0, 5}) if rows else []
+
+    def _gpus(self) -> list[str]:
+        rows = [
+            (
+                name,
+                gpu.device or "-",
+                gpu.state,
+                "-" if gpu.speed is None else f"{gpu.speed:.2f}x Hyperscan",
+                rough_size(self.report.inspection[name]["offloaded_bytes"]),
+            )
+            for name, gpu in self.report.gpus.items()
+        ]
+        head = ("GPU FOR", "DEVICE", "STATE", "TRIAL", "OFFLOADED")
+        return table(head, rows, left={0, 1, 2}) if rows else []
 
     def _actions(self) -> list[str]:
         rows = [

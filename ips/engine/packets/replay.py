@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from ips.base.errors import IpsError
 from ips.engine._native import ffi, lib
@@ -10,9 +11,13 @@ from ips.engine.packets.hits import Hit, from_c_hit, read_counts
 from ips.engine.packets.ruleset import Ruleset
 from ips.model.jail import Inspection
 
+if TYPE_CHECKING:
+    from ips.engine.packets.offload import Offload
+
 BATCH_PACKETS: int = lib.IPS_INSPECTOR_BATCH
 
 _CHUNK_BYTES = 1 << 19  # stays in the cache between reading and inspecting
+_OFFLOADED_CHUNK_BYTES = 1 << 23  # a chunk is the worker's queue, and a device needs a long one
 
 
 @dataclass(frozen=True)
@@ -30,13 +35,26 @@ class Replay:
     """Flows go on from one file to the next."""
 
     def __init__(self, rules: Ruleset, limits: Inspection, batch: int = BATCH_PACKETS) -> None:
-        def free(pointer: CData, needed_until_then: Ruleset = rules) -> None:
+        self._rules = rules
+        self._offload: list[Offload | None] = [None]
+
+        def free(pointer: CData, needed_until_then: object = (rules, self._offload)) -> None:
             lib.ips_replay_free(pointer)
 
         sizes = [limits.max_flows, limits.reassembly_bytes]
         self._handle = owned(lib.ips_replay_new(rules.handle, sizes, batch), free)
         self._result = ffi.new("struct ips_replay_result *")
         self.ending = Ending(0)  # of the last file
+
+    def set_offload(self, offload: "Offload | None") -> None:
+        """At any time, also from `read_into`."""
+        assert not offload or offload.rules is self._rules
+        if offload is not self._offload[0]:
+            if not lib.ips_replay_set_offload(
+                self._handle, offload.handle if offload else ffi.NULL
+            ):
+                raise MemoryError
+            self._offload[0] = offload
 
     def read(self, read_into: Callable[[memoryview], int]) -> Iterator[Hit]:
         """Reads one file to its end. Raises IpsError if it is not a capture."""
@@ -46,6 +64,8 @@ class Replay:
         while status == lib.IPS_PCAP_NEEDS_MORE:
             if filled == len(buffer):
                 buffer = buffer + bytes(len(buffer))  # for a record that is larger
+            if self._offload[0] and len(buffer) < _OFFLOADED_CHUNK_BYTES:
+                buffer = buffer.ljust(_OFFLOADED_CHUNK_BYTES, b"\0")
             if not (count := read_into(memoryview(buffer)[filled:])):
                 break
             filled, start = filled + count, 0

@@ -50,7 +50,7 @@ class Ruleset:
     ) -> None:
         self.handle = owned(lib.ips_ruleset_new(), lib.ips_ruleset_free)
         self._ranges: dict[Ranges, int] = {}
-        ordered = sorted(signatures, key=plan.precedence)
+        self.signatures = ordered = sorted(signatures, key=plan.precedence)  # by their numbers
         numbering = Numbering(ordered)
         for signature in ordered:
             self._add_signature(signature, numbering)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ips.engine._native import ffi, lib
@@ -11,7 +12,16 @@ from ips.engine.source import Source
 from ips.model.jail import Inspection
 
 if TYPE_CHECKING:
+    from ips.engine.packets.offload import Offload
     from ips.engine.packets.ruleset import Ruleset
+
+
+@dataclass
+class _InUse:
+    """What the C side points at."""
+
+    rules: "Ruleset"
+    offload: "Offload | None" = None
 
 
 class PacketSource(Source):
@@ -30,20 +40,29 @@ class PacketSource(Source):
         if pointer == ffi.NULL:
             raise OSError(ffi.errno, os.strerror(ffi.errno))
         super().__init__(name, pointer)
-        self._rules = [rules]
+        self._in_use = _InUse(rules)
 
-        def free(pointer: CData, needed_until_then: object = self._rules) -> None:
+        def free(pointer: CData, needed_until_then: object = self._in_use) -> None:
             lib.ips_source_free(pointer)
 
         ffi.gc(self.handle, None)
         self.handle = ffi.gc(pointer, free)
 
     def set_rules(self, rules: "Ruleset") -> None:
-        """Connections that are open stay verified."""
-        if rules is not self._rules[0]:
+        """Connections that are open stay verified. The old rules' offload ends."""
+        if rules is not self._in_use.rules:
             if not lib.ips_packet_source_set_rules(self.handle, rules.handle):
                 raise MemoryError
-            self._rules[0] = rules
+            self._in_use.rules, self._in_use.offload = rules, None
+
+    def set_offload(self, offload: "Offload | None") -> None:
+        assert not offload or offload.rules is self._in_use.rules
+        if offload is not self._in_use.offload:
+            handle = offload.handle if offload else ffi.NULL
+            has_room = lib.ips_packet_source_set_offload(self.handle, handle)
+            self._in_use.offload = offload
+            if not has_room:
+                raise MemoryError
 
     def take_alerts(self, most: int) -> list[Hit]:
         alerts = ffi.new("struct ips_alert[]", most)

@@ -31,6 +31,7 @@ class Account:
     name: str
     uid: int
     gid: int
+    groups: tuple[int, ...] = ()
 
 
 def find_account(user: str = DEFAULT_USER) -> Account:
@@ -94,9 +95,9 @@ def empty_bounding_set() -> bool:
 
 def become(account: Account) -> None:
     try:
-        if 0 in (account.uid, account.gid):
+        if 0 in (account.uid, account.gid, *account.groups):
             raise OSError(errno.EINVAL, "that is root")
-        os.setgroups([])
+        os.setgroups(account.groups)
         os.setresgid(account.gid, account.gid, account.gid)
         os.setresuid(account.uid, account.uid, account.uid)
     except OSError as error:

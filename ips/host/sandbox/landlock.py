@@ -26,7 +26,7 @@ _WRITE = (
     | AccessFs.REMOVE_DIR
     | AccessFs.REFER
 )
-_OF_FILES = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE
+_OF_FILES = AccessFs.READ_FILE | AccessFs.WRITE_FILE | AccessFs.TRUNCATE | AccessFs.IOCTL_DEV
 
 # Libraries, time zones, certificates, the resolver's settings. File modes guard the secrets there.
 _SYSTEM_PATHS = (
@@ -48,6 +48,9 @@ _NETWORK_PATHS = (
     "/run/resolvconf",
     "/var/lib/ca-certificates",
 )
+# Drivers run their compilers and linkers from these, and read about the hardware in the others.
+_DRIVER_PROGRAMS = ("/usr", "/lib", "/lib64", "/opt")
+_DRIVER_FACTS = ("/sys", "/proc")
 
 
 class Rules:
@@ -76,6 +79,8 @@ class Rules:
             self._allow(path, _WRITE)
         if reach.tcp_ports:
             self._allow_network(reach.tcp_ports)
+        if reach.driver_devices is not None:
+            self._allow_driver(reach.driver_devices)
 
     def apply(self) -> None:
         if self.abi:
@@ -92,6 +97,16 @@ class Rules:
             return
         for port in ports | {_DNS_PORT}:
             py_landlock.add_rule(self._fd, py_landlock.NetPortAttr(AccessNet.CONNECT_TCP, port))
+
+    def _allow_driver(self, devices: Iterable[Path]) -> None:
+        for path in _DRIVER_PROGRAMS:
+            self._allow(path, _READ | AccessFs.EXECUTE)
+        for path in _DRIVER_FACTS:
+            self._allow(path, _READ)
+        self._allow("/proc/self", AccessFs.WRITE_FILE | AccessFs.TRUNCATE)  # NVIDIA's names threads
+        self._allow("/dev", AccessFs.READ_DIR)
+        for device in devices:
+            self._allow(str(device), _OF_FILES)
 
     def _allow(self, path: str, access: AccessFs) -> None:
         try:

@@ -15,6 +15,8 @@ class Reach:
     read: tuple[Path, ...] = ()
     write: tuple[Path, ...] = ()  # these may be read too
     tcp_ports: frozenset[int] = frozenset()  # with any, it may also look up names
+    # For a GPU's driver, these device files. It may then run programs and make most system calls.
+    driver_devices: tuple[Path, ...] | None = None
 
     def covers(self, other: "Reach") -> bool:
         """Confinement cannot be widened, so a config that needs more needs a new process."""
@@ -22,6 +24,7 @@ class Reach:
             _all_beneath(other.read, self.read + self.write)
             and _all_beneath(other.write, self.write)
             and other.tcp_ports <= self.tcp_ports
+            and other.driver_devices in (None, self.driver_devices)
         )
 
 

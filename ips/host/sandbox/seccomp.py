@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 import pyseccomp
-from pyseccomp import EQ, MASKED_EQ, Arg
+from pyseccomp import EQ, MASKED_EQ, NE, Arg
 
 from ips.host.sandbox.reach import Reach
 
@@ -55,20 +55,32 @@ Rule = tuple[str, *tuple[Arg, ...]]
 
 
 def apply(reach: Reach) -> None:
-    calls = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.EPERM))
+    calls = _listed_calls(reach) if reach.driver_devices is None else _calls_of_a_driver()
     # Other architectures number their calls differently, and no honest code here uses them.
     calls.set_attr(pyseccomp.Attr.ACT_BADARCH, pyseccomp.KILL_PROCESS)
     calls.set_attr(pyseccomp.Attr.CTL_TSYNC, 1)
     with suppress(OSError):  # or Linux before 5.16 would slow every store, against Spectre
         calls.set_attr(pyseccomp.Attr.CTL_SSB, 1)
-    allowed = set()
+    calls.load()
+
+
+def _calls_of_a_driver() -> pyseccomp.SyscallFilter:
+    """No list fits every vendor's driver, so this only shuts the ways to the network."""
+    calls, refusal = pyseccomp.SyscallFilter(pyseccomp.ALLOW), pyseccomp.ERRNO(errno.EPERM)
+    calls.add_rule(refusal, "socket", Arg(0, NE, socket.AF_UNIX))
+    calls.add_rule(refusal, "io_uring_setup")
+    return calls
+
+
+def _listed_calls(reach: Reach) -> pyseccomp.SyscallFilter:
+    calls, allowed = pyseccomp.SyscallFilter(pyseccomp.ERRNO(errno.EPERM)), set()
     for name, *conditions in _rules(reach):
         if (number := pyseccomp.resolve_syscall(pyseccomp.Arch.NATIVE, name)) >= 0:
             calls.add_rule(pyseccomp.ALLOW, number, *conditions)
             allowed.add(number)
     for number in set(_NEWER_CALLS) - allowed:
         calls.add_rule(pyseccomp.ERRNO(errno.ENOSYS), number)
-    calls.load()
+    return calls
 
 
 def _rules(reach: Reach) -> Iterator[Rule]:

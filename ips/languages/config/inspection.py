@@ -4,6 +4,7 @@ import re
 
 from ips.languages.config import values
 from ips.languages.config.node import Keys, Node, quoted
+from ips.model.jail import GPU_MODES
 
 
 def _variable(node: Node) -> str:
@@ -40,6 +41,7 @@ INSPECTION_KEYS: Keys = {
     "trusted_proxies": values.networks,
     "portscan": values.boolean,
     "ban_unverified": values.boolean,
+    "gpu": values.choice(*GPU_MODES),
     "max_flows": values.integer(1024, 2**26),
     "reassembly_memory": ("reassembly_bytes", values.size(2**20, 64 * 2**30)),
     "capture_memory": ("capture_bytes", values.size(2**20, 2 * 2**30)),

@@ -84,6 +84,8 @@ def _check_inspection(jail: Jail, node: Node) -> None:
         raise node.error('a `packets` source needs "rules", or `use: portscan`')
     if jail.inspection and jail.sources and not takes_packets:
         raise node.error("inspects packets, and so needs a source such as {packets: eth0}")
+    if jail.inspection.gpu != "never" and not jail.inspection.rule_files:
+        raise node.error('"gpu" searches for the patterns of "rules", and this jail has none')
     if any(isinstance(source, PacketSpec) for source in jail.usual_sources):
         raise node.error('usual_sources: `packets` belongs in "sources"')
 

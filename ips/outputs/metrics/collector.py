@@ -37,6 +37,7 @@ _PER_JAIL = (
 _PER_INSPECTION = (
     ("ips_inspection_packets_total", "packets", "Packets captured and inspected."),
     ("ips_inspection_bytes_total", "bytes", "Their bytes."),
+    ("ips_inspection_offloaded_bytes_total", "offloaded_bytes", "Payload searched by a GPU."),
     ("ips_inspection_flows_total", "flows", "Flows seen."),
     ("ips_inspection_alerts_total", "alerts", "Alerts raised."),
     ("ips_inspection_buffered_bytes", "buffered_bytes", "Held for reassembly."),
@@ -156,6 +157,9 @@ class _ReportCollector(Collector):
         rest: Samples = {(of, kind): n for of in sources for kind, n in sources[of].items()}
         text = "Odd packets, and what inspection had to give up."
         yield _family("ips_inspection_events_total", text, ["source", "kind"], rest)
+        gpus: Samples = {(of, it.device or "", it.state): 1 for of, it in self._report.gpus.items()}
+        text = "Always 1. The labels name the device that a source's jail has asked for."
+        yield _family("ips_inspection_gpu_info", text, ["source", "device", "state"], gpus)
 
     def _fleet(self) -> Iterator[Metric]:
         fleet = asdict(self._report.fleet) if self._report.fleet else {}

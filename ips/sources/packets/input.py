@@ -5,6 +5,8 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from ips.base.clock import unix_offset_ns
 from ips.base.errors import IpsError
@@ -14,12 +16,16 @@ from ips.model.config import Config
 from ips.model.jail import Inspection, Jail
 from ips.model.source import PacketSpec
 from ips.protocol.descriptor import Descriptor
-from ips.protocol.sources import OpenAlertFile, ReadRuleFiles
+from ips.protocol.sources import OpenAlertFile, ReadRuleFiles, StartDispatcher
+from ips.protocol.status import Gpu
 from ips.sources.inputs import Demand, Inputs, SingleInput, Surroundings
 from ips.sources.packets.alert_file import append_alerts
 from ips.sources.packets.capture import ring_blocks
 from ips.sources.packets.eve import AlertFormatter
 from ips.sources.packets.jail_rules import JailRules, load_all_rules
+
+if TYPE_CHECKING:
+    from ips.sources.packets.gpu import JailGpu
 
 _log = logging.getLogger(__name__)
 
@@ -39,6 +45,7 @@ class PacketInput(SingleInput[PacketSpec]):
         self._unwritten = 0
         self._rule_warnings: list[str] = []
         self._write_problem: str | None = None
+        self._gpu: JailGpu | None = None
         super().__init__(demand, inputs)
 
     def open(self, descriptors: Sequence[Descriptor]) -> PacketSource:
@@ -62,6 +69,15 @@ class PacketInput(SingleInput[PacketSpec]):
         super().commit(demand)
         if self._rules is not before:
             self._use_rules()
+        self._gpu = self._inputs.gpus.get(demand.spec.jail)
+
+    def tick(self) -> None:
+        super().tick()
+        if self._capture:
+            self._capture.set_offload(self._gpu.offload if self._gpu else None)
+
+    def gpu(self) -> Gpu | None:
+        return gpu.status if (gpu := self._gpu) else None
 
     def counts(self) -> dict[str, int]:
         """Any thread may ask."""
@@ -75,6 +91,8 @@ class PacketInput(SingleInput[PacketSpec]):
         if of_rules := self._rule_warnings:
             more = f" (and {len(of_rules) - 1:,} more: see `ips check`)" * (len(of_rules) > 1)
             found.append(f"{of_rules[0]}{more}")
+        if self._gpu and self._gpu.problem:
+            found.append(f"{self._gpu.problem}. `ips reload` tries again")
         return found + ([self._write_problem] if self._write_problem else [])
 
     def close(self) -> None:
@@ -129,11 +147,12 @@ class PacketInput(SingleInput[PacketSpec]):
 
 
 class PacketInputs(Inputs[PacketSpec]):
-    """A jail's rules are compiled once for all its interfaces."""
+    """A jail's rules are compiled once for all its interfaces, which also share its GPU."""
 
     def __init__(self, surroundings: Surroundings) -> None:
         super().__init__(surroundings)
         self._in_force: dict[str, JailRules] = {}  # by jail
+        self.gpus: dict[str, JailGpu] = {}  # likewise
         self._prepared: tuple[Config | None, dict[str, JailRules]] = (None, {})
 
     def new(self, demand: Demand[PacketSpec]) -> PacketInput:
@@ -143,11 +162,33 @@ class PacketInputs(Inputs[PacketSpec]):
         self._prepared = config, load_all_rules(config.jails.values(), self._in_force, self._read)
 
     def commit(self) -> None:
-        self._in_force = self._prepared[1]
+        config, self._in_force = self._prepared
+        assert config
+        modes = {name: config.jails[name].inspection.gpu for name in self._in_force}
+        earlier, self.gpus = self.gpus, {}
+        for name, mode in modes.items():
+            if mode != "never":
+                self.gpus[name] = self._gpu_for(name, mode, earlier.pop(name, None))
+        for gpu in earlier.values():
+            gpu.close()
+
+    def stop(self) -> None:
+        for gpu in self.gpus.values():
+            gpu.close()
 
     def rules_for(self, demand: Demand[PacketSpec]) -> JailRules:
         config, prepared = self._prepared
         return (prepared if demand.config is config else self._in_force)[demand.spec.jail]
+
+    def _gpu_for(self, jail: str, mode: str, earlier: "JailGpu | None") -> "JailGpu":
+        from ips.sources.packets.gpu import JailGpu, policy_for
+
+        rules, policy = self._in_force[jail].compiled, policy_for(mode, is_live=True)
+        if earlier and earlier.offload and (earlier.rules, earlier.policy) == (rules, policy):
+            return earlier
+        if earlier:
+            earlier.close()
+        return JailGpu(rules, policy, partial(self.root.ask, StartDispatcher(jail)))
 
     def _read(self, jail: Jail) -> dict[str, bytes]:
         files = self.root.ask(ReadRuleFiles(jail.name))

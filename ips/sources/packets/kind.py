@@ -2,14 +2,16 @@
 
 import os
 import socket
+from collections.abc import Iterable
 
 from ips.base.errors import IpsError
+from ips.host.dispatcher import Dispatcher
 from ips.model.config import Config
 from ips.model.jail import Jail
 from ips.model.source import PacketSpec
 from ips.protocol.descriptor import Descriptor
 from ips.protocol.sources import Implied, OpenedSource, RuleFiles, SourceState
-from ips.sources.kind import Kind
+from ips.sources.kind import Kind, Site
 from ips.sources.packets.alert_file import open_alert_file
 from ips.sources.packets.capture import open_capture
 from ips.sources.packets.rule_files import read_rule_files
@@ -17,6 +19,10 @@ from ips.sources.packets.rule_files import read_rule_files
 
 class PacketKind(Kind[PacketSpec]):
     remedy = "Capturing needs the interface to exist, CAP_NET_RAW, and AF_PACKET sockets."
+
+    def __init__(self, site: Site) -> None:
+        super().__init__(site)
+        self._dispatchers: dict[str, Dispatcher] = {}  # by jail
 
     def implied(self, config: Config) -> Implied:
         """A stranger's connection can be verified only where the replies to it leave, which takes
@@ -51,6 +57,16 @@ class PacketKind(Kind[PacketSpec]):
         with open(joined.fileno(), "wb", closefd=False) as file:
             file.writelines(contents.values())
         return RuleFiles({name: len(content) for name, content in contents.items()}, joined)
+
+    def start_dispatcher(self, jail: str) -> Descriptor:
+        if earlier := self._dispatchers.pop(jail, None):
+            earlier.end()
+        self._dispatchers[jail] = started = Dispatcher()
+        return Descriptor(started.socket.detach())
+
+    def keep_only(self, specs: Iterable[PacketSpec]) -> None:
+        """A dispatcher ends by itself, once the daemon has closed its socket."""
+        self._dispatchers = {jail: it for jail, it in self._dispatchers.items() if it.is_running()}
 
     def open_alert_file(self, config: Config) -> Descriptor:
         if self.site.dry_run:

@@ -54,6 +54,16 @@ void ips_candidates_scan(struct ips_candidates *candidates, struct ips_detector 
                              (struct ips_span){(const char *)bytes, length}, on_pattern, &scan);
 }
 
+bool ips_candidates_take_findings(struct ips_candidates *candidates, struct ips_detector *detector,
+                                  const struct ips_group *group, const uint8_t *bytes,
+                                  size_t length, int64_t message_length)
+{
+    struct scan scan = {candidates, detector, message_length};
+
+    return group->fast_patterns &&
+           ips_findings_report(detector->findings, group, bytes, length, on_pattern, &scan);
+}
+
 void ips_candidates_add_unfiltered(struct ips_candidates *candidates, struct ips_detector *detector,
                                    const struct ips_group *group)
 {

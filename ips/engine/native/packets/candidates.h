@@ -30,6 +30,10 @@ static inline size_t ips_candidates_count(const struct ips_candidates *candidate
 void ips_candidates_scan(struct ips_candidates *candidates, struct ips_detector *detector,
                          const struct ips_group *group, const uint8_t *bytes, size_t length,
                          int64_t message_length);
+/* The same, by what a device has found in the packet at hand. False if the scan is still needed. */
+bool ips_candidates_take_findings(struct ips_candidates *candidates, struct ips_detector *detector,
+                                  const struct ips_group *group, const uint8_t *bytes,
+                                  size_t length, int64_t message_length);
 void ips_candidates_add_unfiltered(struct ips_candidates *candidates, struct ips_detector *detector,
                                    const struct ips_group *group);
 /* Forgets those whose pattern has slid out of view. */

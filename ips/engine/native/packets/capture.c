@@ -104,6 +104,49 @@ void ips_capture_recycle(struct ips_capture *ring)
     ring->next_packet = NULL;
 }
 
+static void rewind_preview(void *reader)
+{
+    struct ips_capture_preview *preview = reader;
+
+    preview->ahead = *preview->ring;
+}
+
+static bool read_preview(void *reader, struct ips_frame *frame)
+{
+    struct ips_capture_preview *preview = reader;
+    struct ips_capture *ahead = &preview->ahead;
+
+    while (!ips_capture_read(ahead, frame, 1, 0)) {
+        size_t next = (ahead->block + 1) % ahead->block_count;
+
+        /* In a full ring, the block after the last is the one that the worker has in hand. */
+        if (!ahead->next_packet || next == preview->ring->block)
+            return false;
+        ahead->block = next;
+        ahead->next_packet = NULL;
+    }
+    return true;
+}
+
+struct ips_queue ips_capture_queue(struct ips_capture_preview *preview, size_t enough_bytes)
+{
+    const struct ips_capture *ring = preview->ring;
+    size_t count = ring->block_count, bytes = 0;
+
+    for (size_t i = 0; i < count && bytes <= enough_bytes; i++) {
+        const struct tpacket_hdr_v1 *block = block_at(ring, (ring->block + i) % count);
+
+        if (!is_ours(block))
+            break;
+        bytes += block->blk_len;
+    }
+    /* A trickle uses up blocks too, so their number tells how near a loss is. */
+    bool is_crowded = is_ours(block_at(ring, (ring->block + count / 4) % count));
+
+    return (struct ips_queue){
+        rewind_preview, read_preview, preview, bytes, count * ring->block_bytes, is_crowded};
+}
+
 uint64_t ips_capture_take_drops(const struct ips_capture *ring)
 {
     struct tpacket_stats_v3 stats = {0};

@@ -1,6 +1,7 @@
 /* One of an interface's memory-mapped AF_PACKET rings. The kernel fills it block by block. */
 #pragma once
 
+#include "offload/lookahead.h"
 #include "packets/decode.h"
 
 /* python: begin */
@@ -27,6 +28,15 @@ bool ips_capture_has_packets(const struct ips_capture *ring);
 size_t ips_capture_read(struct ips_capture *ring, struct ips_frame *frames, size_t most,
                         int64_t now_ns);
 void ips_capture_recycle(struct ips_capture *ring);
+
+/* Reads the frames that wait in a ring, and leaves them there. */
+struct ips_capture_preview {
+    const struct ips_capture *ring;
+    struct ips_capture ahead;
+};
+
+/* It counts the bytes that wait only until they pass `enough_bytes`. */
+struct ips_queue ips_capture_queue(struct ips_capture_preview *preview, size_t enough_bytes);
 
 /* Any thread may call these. The drops are those since the last call. */
 uint64_t ips_capture_take_drops(const struct ips_capture *ring);

@@ -41,6 +41,7 @@ struct ips_frame {
     uint16_t ethertype;
     uint8_t direction;
     bool needs_checksum; /* it came in, and neither the card nor the kernel has checked it */
+    struct ips_findings *findings; /* if a device has searched its payload */
 };
 
 struct ips_packet {

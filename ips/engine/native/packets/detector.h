@@ -1,6 +1,7 @@
 /* Decides whether one rule matches one message, and what follows if it does. */
 #pragma once
 
+#include "offload/findings.h"
 #include "packets/alert.h"
 #include "packets/budget.h"
 #include "packets/checks.h"
@@ -18,6 +19,7 @@ struct ips_detector {
     struct ips_budget budget;
     size_t flowbit_bytes; /* within the budget */
     hs_scratch_t *scratch;
+    struct ips_findings *findings; /* in the packet at hand, or NULL */
     struct ips_checker checker;
     uint8_t parts[IPS_PARTS][IPS_DETECTOR_PART_BYTES]; /* for those that have to be made */
 };

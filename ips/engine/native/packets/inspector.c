@@ -358,7 +358,7 @@ void ips_inspector_take(struct ips_inspector *inspector, const struct ips_frame 
                         size_t count)
 {
     struct job jobs[IPS_INSPECTOR_BATCH];
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, offloaded_bytes = 0;
 
     for (size_t i = 0; i < count; i++) {
         jobs[i].decoded = ips_decode(&frames[i], &jobs[i].subject.packet);
@@ -373,10 +373,15 @@ void ips_inspector_take(struct ips_inspector *inspector, const struct ips_frame 
             prefetch_stream(&jobs[i + 2]);
         if (i + 1 < count)
             prefetch_bytes(&jobs[i + 1]);
+        struct ips_findings *findings = inspector->detector.findings = frames[i].findings;
+
         inspect(inspector, &jobs[i]);
+        offloaded_bytes += findings && findings->is_used ? findings->length : 0;
     }
+    inspector->detector.findings = NULL;
     ips_count_add(inspector->counters, IPS_COUNT_PACKETS, count);
     ips_count_add(inspector->counters, IPS_COUNT_BYTES, bytes);
+    ips_count_add(inspector->counters, IPS_COUNT_OFFLOADED_BYTES, offloaded_bytes);
     publish_level(inspector);
 }
 

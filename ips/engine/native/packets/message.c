@@ -29,17 +29,29 @@ void ips_message_destroy(struct ips_message *message, struct ips_detector *detec
     ips_buffer_release(&message->candidates.items, &detector->budget);
 }
 
-/* Scans from `from` on, and far enough back for a pattern that begins before it. */
+/*
+ * Scans from `from` on, and far enough back for a pattern that begins before it. `original` is
+ * where the bytes from `from` on were copied from, or NULL.
+ */
 static void scan(struct ips_message *message, struct ips_detector *detector, const uint8_t *bytes,
-                 uint32_t from, uint32_t to, bool in_head)
+                 uint32_t from, uint32_t to, bool in_head, const uint8_t *original)
 {
     uint32_t reach = message->group->longest_pattern;
+    int64_t found_by = in_head ? INT64_MAX : ips_message_extent(message);
 
     if (from == to)
         return;
+    if (detector->findings && original &&
+        ips_candidates_take_findings(&message->candidates, detector, message->group, original,
+                                     to - from, found_by)) {
+        if (!from)
+            return;
+        /* The device saw this packet alone, so the seam with the bytes before it is left. */
+        to = to - from < reach ? to : from + reach - 1;
+    }
     from = from < reach ? 0 : from - reach + 1;
     ips_candidates_scan(&message->candidates, detector, message->group, bytes + from, to - from,
-                        in_head ? INT64_MAX : ips_message_extent(message));
+                        found_by);
 }
 
 /* The fast patterns of every other part are in the payload as it stands. */
@@ -53,12 +65,13 @@ static void scan_uri(struct ips_message *message, struct ips_detector *detector)
 
         if (view->bytes != cruder->bytes &&
             (view->end != cruder->end || memcmp(view->bytes, cruder->bytes, view->end) != 0))
-            scan(message, detector, view->bytes, 0, view->end, true);
+            scan(message, detector, view->bytes, 0, view->end, true, NULL);
     }
 }
 
-/* Reads and scans what lies beyond `old_length`. True if the message ends there. */
-static bool take_in(struct ips_message *message, struct ips_detector *detector, uint32_t old_length)
+/* Reads and scans what has come from `original`, beyond `old_length`. True if the message ends. */
+static bool take_in(struct ips_message *message, struct ips_detector *detector, uint32_t old_length,
+                    const uint8_t *original)
 {
     struct ips_http *http = &message->http;
     uint32_t old_dechunked = message->dechunked.length;
@@ -77,9 +90,9 @@ static bool take_in(struct ips_message *message, struct ips_detector *detector, 
     if (http->state >= IPS_HTTP_HEADERS)
         message->headless = false;
     scan(message, detector, message->bytes, old_length, message->length,
-         in_head && http->state != IPS_HTTP_OTHER_PROTOCOL);
+         in_head && http->state != IPS_HTTP_OTHER_PROTOCOL, original);
     scan(message, detector, message->dechunked.bytes, old_dechunked, message->dechunked.length,
-         false);
+         false, NULL);
     return event == IPS_HTTP_FOUND_END;
 }
 
@@ -182,7 +195,9 @@ void ips_message_feed(struct ips_message *message, struct ips_detector *detector
             }
         }
 
-        bool was_headless = message->headless, ended = take_in(message, detector, old_length);
+        bool was_headless = message->headless;
+        bool ended = take_in(message, detector, old_length, bytes);
+
         note_framing(message, subject, was_headless);
         bytes += message->length - old_length;
         length -= message->length - old_length;
@@ -248,11 +263,12 @@ bool ips_message_inspect_packet(struct ips_message *message, struct ips_detector
     begin(message, detector, subject, packet->payload, packet->length);
     if (packet->protocol != IPPROTO_TCP)
         message->http.state = IPS_HTTP_OTHER_PROTOCOL;
-    if (take_in(message, detector, 0)) {
+    if (take_in(message, detector, 0, packet->payload)) {
         uint32_t request_length = message->length;
 
         message->length = packet->length;
-        scan(message, detector, message->bytes, request_length, message->length, false);
+        scan(message, detector, message->bytes, request_length, message->length, false,
+             message->bytes + request_length);
     }
     ips_message_match(message, detector, subject,
                       packet->missing ? IPS_ENDING_UNKNOWN : IPS_ENDING_CERTAIN);

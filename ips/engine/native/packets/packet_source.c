@@ -17,6 +17,9 @@ struct lane {
     struct packet_source *source;
     struct ips_capture *ring;
     struct ips_inspector *inspector;
+    const struct ips_offload *offload;
+    struct ips_lookahead *lookahead; /* with an offload */
+    struct ips_capture_preview preview;
     struct ips_batch *batch; /* during a pull */
     struct ips_counters counters;
 } __attribute__((aligned(64)));
@@ -82,15 +85,41 @@ static void unclaim(struct lane *lane)
     atomic_store_explicit(&lane->claimed, false, memory_order_release);
 }
 
+static void claim_for_change(struct lane *lane)
+{
+    lane->wanted = true;
+    while (!claim(lane))
+        usleep(100);
+    lane->wanted = false;
+}
+
+/* False when out of memory. Then the lane has no offload. */
+static bool use_offload(struct lane *lane, const struct ips_offload *offload)
+{
+    ips_lookahead_free(lane->lookahead);
+    lane->offload = offload;
+    lane->lookahead = offload ? ips_lookahead_new(offload) : NULL;
+    return lane->lookahead || !offload;
+}
+
+/* A worker that has to wait for the device returns early. It serves other sources meanwhile. */
 static void inspect_backlog(struct lane *lane, int64_t now_ns)
 {
     struct ips_frame frames[IPS_INSPECTOR_BATCH];
     size_t packets = 0, bytes = 0;
+    struct ips_queue queue = {0};
 
+    if (lane->lookahead)
+        queue = ips_capture_queue(&lane->preview, lane->offload->policy.high_queue_bytes);
     while (ips_capture_has_packets(lane->ring) && packets < PULL_PACKETS && bytes < PULL_BYTES &&
            lane->batch->failure_count < IPS_BATCH_RECORDS / 8) {
-        size_t count = ips_capture_read(lane->ring, frames, IPS_INSPECTOR_BATCH, now_ns);
+        size_t count = IPS_INSPECTOR_BATCH;
 
+        if (lane->lookahead && !(count = ips_lookahead_advance(lane->lookahead, &queue, count)))
+            return;
+        count = ips_capture_read(lane->ring, frames, count, now_ns);
+        if (lane->lookahead)
+            ips_lookahead_attach(lane->lookahead, frames, count);
         ips_inspector_take(lane->inspector, frames, count);
         ips_capture_recycle(lane->ring);
         packets += count;
@@ -168,6 +197,7 @@ static void free_source(struct ips_source *base)
     struct packet_source *source = (struct packet_source *)base;
 
     for (size_t i = 0; i < source->lane_count; i++) {
+        ips_lookahead_free(source->lanes[i].lookahead);
         ips_inspector_free(source->lanes[i].inspector);
         ips_capture_close(&source->rings[i]);
     }
@@ -192,7 +222,7 @@ static int open_lanes(struct packet_source *source, const struct ips_ruleset *ru
         struct lane *lane = &source->lanes[i];
 
         lane->source = source;
-        lane->ring = &source->rings[i];
+        lane->preview.ring = lane->ring = &source->rings[i];
         if (!(lane->inspector = ips_inspector_new(rules, limits, &lane->counters, on_hit, lane)))
             return ENOMEM;
         if (epoll_ctl(source->base.wake_fd, EPOLL_CTL_ADD, lane->ring->fd,
@@ -248,14 +278,25 @@ bool ips_packet_source_set_rules(struct ips_source *base, const struct ips_rules
     for (size_t i = 0; i < source->lane_count; i++) {
         struct lane *lane = &source->lanes[i];
 
-        lane->wanted = true;
-        while (!claim(lane))
-            usleep(100);
+        claim_for_change(lane);
+        use_offload(lane, NULL);
         ips_inspector_set_rules(lane->inspector, rules, scratches[i]);
-        lane->wanted = false;
         unclaim(lane);
     }
     return true;
+}
+
+bool ips_packet_source_set_offload(struct ips_source *base, const struct ips_offload *offload)
+{
+    struct packet_source *source = (struct packet_source *)base;
+    bool has_room = true;
+
+    for (struct lane *lane = source->lanes; lane < source->lanes + source->lane_count; lane++) {
+        claim_for_change(lane);
+        has_room &= use_offload(lane, offload);
+        unclaim(lane);
+    }
+    return has_room;
 }
 
 size_t ips_packet_source_take_alerts(struct ips_source *base, struct ips_alert *alerts, size_t most)

@@ -18,9 +18,13 @@ struct ips_source *ips_packet_source_new(const int *fds, size_t ring_count,
                                          const struct ips_ruleset *rules,
                                          struct ips_inspector_limits limits);
 
-/* On success nothing uses the old rules any more. False when out of memory, with nothing changed.
+/*
+ * On success nothing uses the old rules any more, or their offload. False when out of memory, with
+ * nothing changed.
  */
 bool ips_packet_source_set_rules(struct ips_source *source, const struct ips_ruleset *rules);
+/* Of the rules in use, or NULL. Nothing uses the old one any more. False when out of memory. */
+bool ips_packet_source_set_offload(struct ips_source *source, const struct ips_offload *offload);
 
 size_t ips_packet_source_take_alerts(struct ips_source *source, struct ips_alert *alerts,
                                      size_t most);

@@ -3,6 +3,9 @@
 
 #include "packets/decode.h"
 
+#include <stddef.h>
+#include <string.h>
+
 /* python: begin */
 #define IPS_PCAP_RECORD_MAX_BYTES 16777216
 
@@ -34,6 +37,14 @@ struct ips_pcap {
         int64_t offset_seconds;
     } interfaces[IPS_PCAP_INTERFACES];
 };
+
+/* Leaves out the interfaces that are not in use. */
+static inline void ips_pcap_copy(struct ips_pcap *copy, const struct ips_pcap *pcap)
+{
+    uint32_t count = pcap->interface_count ?: 1;
+
+    memcpy(copy, pcap, offsetof(struct ips_pcap, interfaces) + count * sizeof *pcap->interfaces);
+}
 
 /* Finds the next frame from `*at` on, and moves past all that it has used. */
 enum ips_pcap_status ips_pcap_next(struct ips_pcap *pcap, const uint8_t *bytes, size_t length,

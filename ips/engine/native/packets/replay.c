@@ -13,6 +13,11 @@ struct ips_replay {
     struct ips_alert *hits;
     size_t hit_capacity, batch;
     struct ips_pcap pcap;
+    struct ips_lookahead *lookahead;
+    /* What the lookahead reads, during a call. */
+    const uint8_t *bytes;
+    size_t length, previewed_bytes;
+    struct ips_pcap preview;
 };
 
 static void keep_hit(void *context, const struct ips_alert *hit, const char *label)
@@ -51,9 +56,44 @@ struct ips_replay *ips_replay_new(const struct ips_ruleset *rules,
 
 void ips_replay_free(struct ips_replay *replay)
 {
+    ips_lookahead_free(replay->lookahead);
     ips_inspector_free(replay->inspector);
     free(replay->hits);
     free(replay);
+}
+
+bool ips_replay_set_offload(struct ips_replay *replay, const struct ips_offload *offload)
+{
+    ips_lookahead_free(replay->lookahead);
+    replay->lookahead = offload ? ips_lookahead_new(offload) : NULL;
+    return replay->lookahead || !offload;
+}
+
+static void rewind_preview(void *reader)
+{
+    struct ips_replay *replay = reader;
+
+    ips_pcap_copy(&replay->preview, &replay->pcap);
+    replay->previewed_bytes = replay->result.used_bytes;
+}
+
+static bool read_preview(void *reader, struct ips_frame *frame)
+{
+    struct ips_replay *replay = reader;
+
+    return ips_pcap_next(&replay->preview, replay->bytes, replay->length, &replay->previewed_bytes,
+                         frame) == IPS_PCAP_FRAME;
+}
+
+/* How many frames to take next. The rest of the bytes at hand are the queue. */
+static size_t await_findings(struct ips_replay *replay)
+{
+    size_t count, waiting_bytes = replay->length - replay->result.used_bytes;
+    struct ips_queue queue = {rewind_preview, read_preview, replay, waiting_bytes, SIZE_MAX, false};
+
+    while (!(count = ips_lookahead_advance(replay->lookahead, &queue, replay->batch)))
+        ips_lookahead_nap();
+    return count;
 }
 
 /* Each record says where the next begins. Long ones mostly come in runs of one size. */
@@ -72,10 +112,12 @@ void ips_replay_feed(struct ips_replay *replay, const uint8_t *bytes, size_t len
     struct ips_frame frames[IPS_INSPECTOR_BATCH];
 
     own->used_bytes = own->hit_count = 0;
+    replay->bytes = bytes;
+    replay->length = length;
     do {
-        size_t count = 0;
+        size_t count = 0, most = replay->lookahead ? await_findings(replay) : replay->batch;
 
-        while (count < replay->batch &&
+        while (count < most &&
                (own->status = ips_pcap_next(&replay->pcap, bytes, length, &own->used_bytes,
                                             &frames[count])) == IPS_PCAP_FRAME) {
             if (!ips_decode_knows_link(frames[count].link)) {
@@ -84,8 +126,12 @@ void ips_replay_feed(struct ips_replay *replay, const uint8_t *bytes, size_t len
             }
             prefetch_later_record(&frames[count++]);
         }
+        if (replay->lookahead)
+            ips_lookahead_attach(replay->lookahead, frames, count);
         ips_inspector_take(replay->inspector, frames, count);
     } while (own->status == IPS_PCAP_FRAME && own->hit_count < HITS_PER_CALL);
+    if (replay->lookahead)
+        ips_lookahead_forget(replay->lookahead);
     *result = *own;
 }
 

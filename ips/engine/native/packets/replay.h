@@ -1,6 +1,7 @@
 /* An inspector that is fed a capture file, and keeps its hits for the caller to fetch. */
 #pragma once
 
+#include "offload/lookahead.h"
 #include "packets/inspector.h"
 #include "packets/pcap.h"
 
@@ -21,6 +22,9 @@ struct ips_replay_result {
 struct ips_replay *ips_replay_new(const struct ips_ruleset *rules,
                                   struct ips_inspector_limits limits, size_t batch);
 void ips_replay_free(struct ips_replay *replay);
+
+/* Of the same rules, or NULL. False when out of memory. */
+bool ips_replay_set_offload(struct ips_replay *replay, const struct ips_offload *offload);
 
 /* The bytes go on from those that were used last time. */
 void ips_replay_feed(struct ips_replay *replay, const uint8_t *bytes, size_t length,

@@ -201,14 +201,19 @@ static int compile_fast_patterns(struct ips_ruleset *rules, struct ips_group *gr
 int ips_ruleset_add_group(struct ips_ruleset *rules, const uint32_t *members, size_t count)
 {
     struct ips_group *group = keep(rules, sizeof *group + count * sizeof *members);
-    int number = append(rules, &rules->groups, group);
+    uint8_t *member_bits = keep(rules, rules->signatures.count / 8 + 1);
+    int number = append(rules, &rules->groups, member_bits ? group : NULL);
 
     if (number < 0)
         return -1;
+    group->member_count = count;
+    group->member_end = rules->signatures.count;
+    group->member_bits = member_bits;
     group->size.least = UINT32_MAX;
     for (size_t i = 0; i < count; i++) {
         const struct ips_signature *signature = rules->signatures.items[members[i]];
 
+        member_bits[members[i] / 8] |= 1 << members[i] % 8;
         if (!signature->fast_length)
             group->unfiltered[group->unfiltered_count++] = members[i];
         if (signature->fast_length > group->longest_pattern)

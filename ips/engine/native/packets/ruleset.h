@@ -59,11 +59,18 @@ struct ips_ranges {
 struct ips_group {
     struct ips_literal_set *fast_patterns; /* ids are signature numbers; NULL if no rule has one */
     uint32_t longest_pattern;
+    uint32_t member_count, member_end; /* the end is past the last signature that has a bit */
+    const uint8_t *member_bits;
     struct ips_bounds size; /* no rule wants a payload outside these */
     bool has_pass;
     uint32_t unfiltered_count;
     uint32_t unfiltered[]; /* the rules without a fast pattern */
 };
+
+static inline bool ips_group_has(const struct ips_group *group, uint32_t signature)
+{
+    return signature < group->member_end && group->member_bits[signature / 8] >> signature % 8 & 1;
+}
 
 struct ips_list {
     void **items;
