@@ -6,7 +6,7 @@ BIN := .venv/bin
 NATIVE := $(MAKE) --no-print-directory -s -j$(shell nproc) -f native.mk PYTHON=$(BIN)/python
 C_FILES = $(shell git ls-files --cached --others --exclude-standard '*.c' '*.h')
 
-.PHONY: setup packages peers service-peers build release demo test test-services bench \
+.PHONY: setup packages peers opencl service-peers build release demo test test-services bench \
     dist trial trials dist-tools install uninstall lint format clean
 
 setup: .venv/.installed build
@@ -23,6 +23,10 @@ packages:
 
 peers: packages
 	@tools/unpack-peers build/peers
+
+# PoCL runs the GPU's search on the CPU, so its tests need no GPU.
+opencl:
+	@tools/install-packages pocl-opencl-icd ocl-icd-libopencl1
 
 service-peers: packages
 	@tools/unpack-service-peers build/service-peers
@@ -44,7 +48,7 @@ release: .venv/.installed
 demo: setup peers
 	@$(BIN)/python -m demo
 
-test: setup peers release
+test: setup peers opencl release
 	@$(NATIVE) tests
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --ignore tests/services
 
@@ -53,7 +57,7 @@ test-services: setup peers service-peers
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/services
 
 # BENCH=name runs one of them.
-bench: setup peers
+bench: setup peers opencl
 	@tools/unpack-service-peers build/service-peers crowdsec suricata
 	$(BIN)/python -m bench $(BENCH)
 

@@ -90,7 +90,7 @@ build/tests/native/%: build/sanitized/tests/native/%.o build/sanitized/engine.a
 
 # ThreadSanitizer cannot share a program with ASan.
 RACE := -O1 -g -fsanitize=thread
-tests: $(addprefix build/races/,bans/test_threads ring/test_many_writers ring/test_workers)
+tests: $(addprefix build/races/,bans/test_threads offload/test_threads ring/test_many_writers ring/test_workers)
 
 build/raced/%.o: %.c native.mk
 	@mkdir -p $(@D)

@@ -20,7 +20,7 @@ _DEVICES = ("nvidia*", "nvidia-caps/*", "kfd", "dri/renderD*", "mali*", "dxg")
 
 def serve(link: socket.socket, folder: Path) -> None:
     """Returns when the workers have gone. The process must then end at once."""
-    _confine(folder)
+    confine_for_driver(folder)
     orders: Orders = receive(link, Orders)
     with mmap.mmap(orders.literals.fileno(), 0, prot=mmap.PROT_READ) as encoded:
         literals = decode(encoded[:], (), list[bytes])
@@ -41,7 +41,7 @@ def serve(link: socket.socket, folder: Path) -> None:
     ended.pop().result()
 
 
-def _confine(folder: Path) -> None:
+def confine_for_driver(folder: Path) -> None:
     devices = [path for name in _DEVICES for path in Path("/dev").glob(name)]
     devices = [path for path in devices if path.is_char_device()]
     account = None

@@ -28,7 +28,8 @@ def test_c_program_passes(program, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "program", ["bans/test_threads", "ring/test_many_writers", "ring/test_workers"]
+    "program",
+    ["bans/test_threads", "offload/test_threads", "ring/test_many_writers", "ring/test_workers"],
 )
 def test_threads_do_not_race(program, tmp_path):
     # Older sanitizers cannot start in the wider random address space of newer kernels.

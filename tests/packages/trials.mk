@@ -12,7 +12,7 @@ LAST_RELEASE := $(shell sed -n 's/^release=//p' tools/build-release)
 trial: $(ROOTS)/bookworm $(HOST)/deb.done
 	$(PYTEST) tests/packages/trial_life.py -k 'bookworm'
 
-trials: all $(addprefix $(ROOTS)/,bullseye bookworm trixie with-rpm with-libraries last-release) \
+trials: all $(addprefix $(ROOTS)/,bullseye bookworm trixie with-rpm with-libraries with-opencl last-release) \
     $(WORK)/newest-python.done $(WORK)/aarch64/emulated.done
 	$(PYTEST) tests/packages/trial_*.py
 
@@ -20,6 +20,7 @@ $(addprefix $(ROOTS)/,bullseye bookworm trixie):
 	tests/packages/make-root $(@F) $@
 
 added_rpm := rpm
+added_opencl := pocl-opencl-icd ocl-icd-libopencl1
 added_libraries := python3 libhyperscan5 libpcre2-8-0 libbpf1 libmnl0
 $(ROOTS)/with-%: | $(ROOTS)/bookworm
 	rm -rf $@.new

@@ -86,6 +86,7 @@ def test_source_that_the_config_does_not_name_is_refused(tmp_path, folder, secre
         asked.OpenJournal(f"file:{folder}/app.log", new_watcher()),
         asked.ReadRuleFiles("shop"),
         asked.OpenAlertFile("packets:lo/shop"),
+        asked.StartDispatcher("shop"),
     ):
         with pytest.raises(IpsError, match="the config has no such"):
             root.ask(request)

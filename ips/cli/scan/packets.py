@@ -28,7 +28,6 @@ from ips.engine.failures import Failure
 from ips.engine.packets.hits import Hit
 from ips.engine.packets.replay import Replay
 from ips.engine.scan import Scan
-from ips.host.dispatcher import Dispatcher
 from ips.host.geo import GeoLookup
 from ips.host.sandbox.named_files import Opener, without_root
 from ips.languages.signatures.variables import variable_problem
@@ -40,6 +39,7 @@ from ips.sources.packets.jail_rules import JailRules, compile_jail_rules
 from ips.sources.packets.rule_files import read_rule_files
 
 if TYPE_CHECKING:
+    from ips.host.dispatcher import Dispatcher
     from ips.sources.packets.gpu import JailGpu
 
 _JAIL_NAME = "signatures"  # of the jail that --rules makes from the config's defaults
@@ -217,7 +217,7 @@ class PacketScan:
         return [self._gpu.summary(), *losses] if self._gpu and is_unused else losses
 
 
-def _use_gpu(jail: Jail, rules: JailRules, dispatcher: Dispatcher) -> "JailGpu":
+def _use_gpu(jail: Jail, rules: JailRules, dispatcher: "Dispatcher") -> "JailGpu":
     """With `auto` the scan begins on the CPU, so a device that is slow to start costs no time."""
     from ips.sources.packets.gpu import JailGpu, policy_for
 
@@ -245,7 +245,11 @@ def scan_captures(
     with ExitStack() as stack:
         # To append, so that rules which turn out to be broken do not cost the earlier alerts.
         alerts = stack.enter_context(click.open_file(alerts_path, "a")) if alerts_path else None
-        dispatcher = Dispatcher() if jail.inspection.gpu != "never" else None  # before the sandbox
+        dispatcher = None
+        if jail.inspection.gpu != "never":
+            from ips.host.dispatcher import Dispatcher
+
+            dispatcher = Dispatcher()  # now, since no program can be started from the sandbox
         opener = stack.enter_context(without_root(names))
         rules = compile_jail_rules(jail, rule_texts, is_live=False)
         gpu = None

@@ -2,21 +2,23 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #define BATCHES 8 /* under way at once, so that copying and searching overlap */
 #define BATCH_FRAMES 2048
-#define NAP_NS 20000
 
-/* Copying a payload is wasted if the findings come late, or if nobody would have searched it, as
- * with ciphertext. Unless the policy says `always`, a stretch with much waste earns a long rest. */
-#define STRETCH_BYTES (8 << 20)
-#define REST_STRETCHES 32
+/*
+ * Looking ahead is wasted on small payloads, on those whose findings come late, and on those that
+ * nobody would have searched, such as ciphertext. Unless the policy says `always`, a stretch in
+ * which a quarter of the cost was waste is followed by a long rest.
+ */
+#define STRETCH_COST_BYTES (4 << 20)
+#define FRAME_COST_BYTES 64 /* to look at a frame takes as long as to copy so many */
+#define REST_STRETCHES 256
 
 /* Frames are known by their places in the queue. */
 struct batch {
     struct ips_slot *slot;
-    uint64_t end;
+    uint64_t start, end;
     bool is_searched;
     uint32_t count, passed;
     uint64_t places[BATCH_FRAMES];
@@ -29,7 +31,7 @@ struct ips_lookahead {
     bool is_long;         /* the queue */
     uint64_t rest_end;
     struct stretch {
-        size_t frames, copied_bytes, wasted_bytes;
+        size_t frames, cost_bytes, used_bytes;
     } stretch;
     uint32_t first, count;
     struct batch batches[BATCHES];
@@ -53,14 +55,15 @@ static void weigh(struct ips_lookahead *lookahead, const struct batch *batch)
 {
     struct stretch *stretch = &lookahead->stretch;
 
-    stretch->frames += batch->end - batch->places[0];
+    stretch->frames += batch->end - batch->start;
+    stretch->cost_bytes += (batch->end - batch->start) * FRAME_COST_BYTES;
     for (uint32_t i = 0; i < batch->count; i++) {
-        stretch->copied_bytes += batch->payloads[i].length;
-        stretch->wasted_bytes += batch->payloads[i].is_used ? 0 : batch->payloads[i].length;
+        stretch->cost_bytes += batch->payloads[i].length;
+        stretch->used_bytes += batch->payloads[i].is_used ? batch->payloads[i].length : 0;
     }
-    if (stretch->copied_bytes < STRETCH_BYTES)
+    if (stretch->cost_bytes < STRETCH_COST_BYTES)
         return;
-    if (stretch->wasted_bytes > stretch->copied_bytes / 4)
+    if (stretch->used_bytes < stretch->cost_bytes / 4 * 3)
         lookahead->rest_end = lookahead->taken + REST_STRETCHES * stretch->frames;
     *stretch = (struct stretch){0};
 }
@@ -112,16 +115,16 @@ static bool send_batch(struct ips_lookahead *lookahead, const struct ips_queue *
 {
     const struct ips_offload *offload = lookahead->offload;
     struct batch *batch = &lookahead->batches[(lookahead->first + lookahead->count) % BATCHES];
-    uint64_t last = lookahead->read + BATCH_FRAMES;
     uint32_t filled = 0;
     bool has_more = true;
     struct ips_frame frame;
     struct ips_packet packet;
 
     batch->slot = NULL;
+    batch->start = lookahead->read;
     batch->is_searched = false;
     batch->count = batch->passed = 0;
-    while (filled < offload->policy.batch_bytes && lookahead->read < last &&
+    while (filled < offload->policy.batch_bytes && lookahead->read - batch->start < BATCH_FRAMES &&
            (has_more = queue->read(queue->reader, &frame))) {
         uint64_t place = lookahead->read++;
 
@@ -137,10 +140,12 @@ static bool send_batch(struct ips_lookahead *lookahead, const struct ips_queue *
             packet.payload, packet.length, filled, batch->slot, &offload->literals, false};
         filled += packet.length;
     }
+    batch->end = lookahead->read;
     if (batch->slot) {
         ips_slots_send(offload->slots, batch->slot, filled);
-        batch->end = lookahead->read;
         lookahead->count++;
+    } else {
+        weigh(lookahead, batch);
     }
     return has_more;
 }
@@ -195,7 +200,12 @@ void ips_lookahead_attach(struct ips_lookahead *lookahead, struct ips_frame *fra
     }
 }
 
-void ips_lookahead_nap(void)
+size_t ips_lookahead_await(struct ips_lookahead *lookahead, const struct ips_queue *queue,
+                           size_t most)
 {
-    nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+    size_t count;
+
+    while (!(count = ips_lookahead_advance(lookahead, queue, most)))
+        ips_slots_await_answer(lookahead->offload->slots);
+    return count;
 }

@@ -44,9 +44,10 @@ void ips_lookahead_free(struct ips_lookahead *lookahead);
 /* Sends what is due. Returns how many frames to take now, of `most`: 0 to wait for the device. */
 size_t ips_lookahead_advance(struct ips_lookahead *lookahead, const struct ips_queue *queue,
                              size_t most);
+/* The same, for a thread that has nothing else to do while it waits. */
+size_t ips_lookahead_await(struct ips_lookahead *lookahead, const struct ips_queue *queue,
+                           size_t most);
 /* The worker has taken these. Their findings stay valid until the next call of any kind. */
 void ips_lookahead_attach(struct ips_lookahead *lookahead, struct ips_frame *frames, size_t count);
 /* The queue's memory is about to change. */
 void ips_lookahead_forget(struct ips_lookahead *lookahead);
-/* For a thread with nothing else to do while it waits. */
-void ips_lookahead_nap(void);

@@ -3,6 +3,7 @@
 #include "clock.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -167,6 +168,11 @@ enum ips_slot_progress ips_slots_progress(struct ips_slots *slots, const struct 
 
     pthread_mutex_unlock(&slots->lock);
     return progress;
+}
+
+void ips_slots_await_answer(const struct ips_slots *slots)
+{
+    poll(&(struct pollfd){.fd = slots->socket, .events = POLLIN}, 1, 10);
 }
 
 void ips_slots_give_up(struct ips_slots *slots, struct ips_slot *slot)

@@ -1,7 +1,7 @@
 /*
  * Memory that the workers share with the dispatcher. A worker fills a slot with payloads, and sends
  * its number on a socket. The number comes back when the device has written its findings there.
- * The two system calls also order the memory. Any thread may call these, and none of them waits.
+ * The two system calls also order the memory. Any thread may call these.
  */
 #pragma once
 
@@ -59,5 +59,7 @@ struct ips_slot *ips_slots_take(struct ips_slots *slots, int64_t patience_ns);
 void ips_slots_send(struct ips_slots *slots, struct ips_slot *slot, uint32_t payload_bytes);
 enum ips_slot_progress ips_slots_progress(struct ips_slots *slots, const struct ips_slot *slot,
                                           int64_t patience_ns);
+/* Waits for a moment at most, since another thread may take the answer. */
+void ips_slots_await_answer(const struct ips_slots *slots);
 /* Of one that was sent, whether or not it has come back. */
 void ips_slots_give_up(struct ips_slots *slots, struct ips_slot *slot);

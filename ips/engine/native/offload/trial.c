@@ -77,8 +77,8 @@ static void search_all(const struct ips_group *group, hs_scratch_t *scratch, str
         size_t count = sample->count - sample->taken;
 
         count = count < IPS_INSPECTOR_BATCH ? count : IPS_INSPECTOR_BATCH;
-        if (lookahead && !(count = ips_lookahead_advance(lookahead, &queue, count)))
-            ips_lookahead_nap();
+        if (lookahead)
+            count = ips_lookahead_await(lookahead, &queue, count);
         for (size_t i = 0; i < count; i++)
             frames[i] = frame_at(sample, sample->taken++);
         if (lookahead)

@@ -88,12 +88,10 @@ static bool read_preview(void *reader, struct ips_frame *frame)
 /* How many frames to take next. The rest of the bytes at hand are the queue. */
 static size_t await_findings(struct ips_replay *replay)
 {
-    size_t count, waiting_bytes = replay->length - replay->result.used_bytes;
+    size_t waiting_bytes = replay->length - replay->result.used_bytes;
     struct ips_queue queue = {rewind_preview, read_preview, replay, waiting_bytes, SIZE_MAX, false};
 
-    while (!(count = ips_lookahead_advance(replay->lookahead, &queue, replay->batch)))
-        ips_lookahead_nap();
-    return count;
+    return ips_lookahead_await(replay->lookahead, &queue, replay->batch);
 }
 
 /* Each record says where the next begins. Long ones mostly come in runs of one size. */

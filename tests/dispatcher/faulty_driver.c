@@ -1,0 +1,19 @@
+/* Stands before the real OpenCL library, and does FAULT in place of every search after the 20th. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef int run(void *, void *, unsigned, void *, void *, void *, unsigned, void *, void *);
+
+int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, void *offset,
+                           void *items, void *group_items, unsigned count, void *events,
+                           void *event)
+{
+    static atomic_int searches;
+    run *real = dlsym(RTLD_NEXT, __func__);
+
+    if (++searches > 20)
+        return FAULT;
+    return real(queue, kernel, dimensions, offset, items, group_items, count, events, event);
+}
