@@ -13,6 +13,7 @@ from ips.cli.display import ban_length, local_time, plural, print_json, table, t
 from ips.cli.options import config_option, json_option
 from ips.host.allowances import changing_allowances, read_allowances
 from ips.languages.config import load_config, load_locations
+from ips.model.config import Locations
 from ips.model.lists import Allowance
 from ips.protocol.client import NoDaemon, call
 from ips.protocol.commands import FollowAllowances
@@ -98,21 +99,24 @@ def allow(
     now = round(time.time(), 3)
     expires = None if seconds is None else now + min(seconds, _LONGEST_SECONDS)
     granted = [Allowance(each, now, expires, reason, fleet) for each in networks]
-    with changing_allowances(load_locations(config_path).allowed_file) as stored:
+    locations = load_locations(config_path)
+    with changing_allowances(locations.allowed_file) as stored:
         stored.update((each.network, each) for each in granted)
-    return granted, _put_in_force(config_path, networks)
+    return granted, _put_in_force(config_path, locations, networks)
 
 
 def take_back(
     config_path: Path | None, networks: Sequence[Network]
 ) -> tuple[list[Allowance], list[str]]:
-    with changing_allowances(load_locations(config_path).allowed_file) as stored:
-        removed = [stored.pop(each) for each in networks if each in stored]
-    return removed, _put_in_force(config_path, ()) if removed else []
-
-
-def _put_in_force(config_path: Path | None, added: Sequence[Network]) -> list[str]:
     locations = load_locations(config_path)
+    with changing_allowances(locations.allowed_file) as stored:
+        removed = [stored.pop(each) for each in networks if each in stored]
+    return removed, _put_in_force(config_path, locations, ()) if removed else []
+
+
+def _put_in_force(
+    config_path: Path | None, locations: Locations, added: Sequence[Network]
+) -> list[str]:
     try:
         lifted = call(locations.runtime_dir, FollowAllowances()).lifted
         notes: list[str] = []

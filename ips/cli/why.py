@@ -20,6 +20,7 @@ from ips.cli.display import (
 )
 from ips.cli.options import config_option, json_option
 from ips.cli.places import Places
+from ips.model.endings import EARLY_ENDINGS
 from ips.protocol.client import NoDaemon, call_any
 from ips.protocol.commands import ExplainedBan, Explanation, ListedBan, Why
 
@@ -28,13 +29,6 @@ _STANDINGS = {
     "stranger": "a stranger: it shares the strangers' rate",
     "visitor": "a stranger still: it has come only lately",
     "lapsed": "a stranger for now: it was a regular, and has failed lately",
-}
-_ENDINGS = {
-    "lifted": "lifted by hand",
-    "allowed": "lifted on becoming protected",
-    "replaced": "replaced by a newer ban",
-    "revoked": "lifted by another host",
-    "evicted": "ended to make room in a full table",
 }
 
 
@@ -121,7 +115,7 @@ def _lines(answer: Explanation, place: str) -> Iterator[str]:
         yield from ("", "Earlier bans, newest first")
     for number, earlier in enumerate(answer.history):
         lasted = rough_duration(earlier.ended - earlier.since)
-        ending = _ENDINGS.get(earlier.ending, earlier.ending)
+        ending = EARLY_ENDINGS.get(earlier.ending, earlier.ending)
         yield f"  {_start(earlier)}, {ending} after {lasted}"
         if number == 0 and not answer.bans:
             yield from (f"  {line}" for line in _evidence(earlier))

@@ -18,8 +18,8 @@ from ips.firewall.lists.text import MAX_JSON_BYTES, Listed, parse_list
 from ips.languages.config.lists import objection_to
 from ips.model.lists import Download, Role
 from ips.outputs import http
-from ips.outputs.actions.deadline import network_fault, within
-from ips.outputs.actions.delivery import DeliveryError
+from ips.outputs.deadline import network_fault, within
+from ips.outputs.errors import DeliveryError
 from ips.outputs.secrets import MAX_FILE_BYTES
 from ips.outputs.tls import tls_context
 

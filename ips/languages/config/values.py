@@ -12,6 +12,7 @@ from ips.languages.config.node import Node, quoted, unknown
 from ips.model.config import Endpoint
 
 T = TypeVar("T")
+Number = TypeVar("Number", int, float)
 
 MAX_NAME_LENGTH = 63
 
@@ -91,37 +92,27 @@ def choice(*choices: str) -> Callable[[Node], str]:
     return read
 
 
-def integer(lowest: int, highest: int) -> Callable[[Node], int]:
-    def read(node: Node) -> int:
-        wanted = f"a whole number from {lowest} to {highest}"
-        value = int(matching(node, r"\+?[0-9](_?[0-9]){0,18}", wanted))
-        if not lowest <= value <= highest:
-            raise node.unexpected(wanted)
-        return value
+def _bounded(node: Node, value: Number, lowest: float, highest: float, wanted: str) -> Number:
+    if not lowest <= value <= highest:
+        raise node.unexpected(wanted)
+    return value
 
-    return read
+
+def integer(lowest: int, highest: int) -> Callable[[Node], int]:
+    wanted, form = f"a whole number from {lowest} to {highest}", r"\+?[0-9](_?[0-9]){0,18}"
+    return lambda node: _bounded(node, int(matching(node, form, wanted)), lowest, highest, wanted)
 
 
 def number(lowest: float, highest: float) -> Callable[[Node], float]:
-    def read(node: Node) -> float:
-        wanted = f"a number from {lowest:g} to {highest:g}"
-        value = float(matching(node, r"[0-9]+(\.[0-9]+)?", wanted))
-        if not lowest <= value <= highest:
-            raise node.unexpected(wanted)
-        return value
-
-    return read
+    wanted, form = f"a number from {lowest:g} to {highest:g}", r"[0-9]+(\.[0-9]+)?"
+    return lambda node: _bounded(node, float(matching(node, form, wanted)), lowest, highest, wanted)
 
 
 def size(lowest: int, highest: int) -> Callable[[Node], int]:
-    def read(node: Node) -> int:
-        value = parsed(node, units.parse_size, "a size")
-        if not lowest <= value <= highest:
-            low, high = units.format_size(lowest), units.format_size(highest)
-            raise node.unexpected(f"a size from {low} to {high}")
-        return value
-
-    return read
+    wanted = f"a size from {units.format_size(lowest)} to {units.format_size(highest)}"
+    return lambda node: _bounded(
+        node, parsed(node, units.parse_size, "a size"), lowest, highest, wanted
+    )
 
 
 def duration(node: Node) -> float:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ips.base.errors import IpsError
-from ips.outputs.actions.delivery import Delivery, DeliveryError
+from ips.outputs.actions.delivery import Delivery
 from ips.outputs.actions.notice import Notice
+from ips.outputs.errors import DeliveryError
 from ips.protocol.outputs import MAX_LINES_CHARACTERS, EndCommand, RunCommand
 from ips.protocol.requests import Root
 

@@ -7,15 +7,6 @@ from ips.outputs.actions.notice import Notice
 from ips.outputs.actions.transcript import Transcript
 
 
-class DeliveryError(Exception):
-    """Its text is logged, so it holds no secret."""
-
-    def __init__(self, reason: str, transient: bool = False, retry_after: float = 0) -> None:
-        super().__init__(reason)
-        self.transient = transient
-        self.retry_after = retry_after
-
-
 class Delivery(ABC):
     """Making one reads its secrets, or raises ConfigError."""
 

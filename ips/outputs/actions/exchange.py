@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ips.outputs import http
-from ips.outputs.actions.deadline import network_fault, within
-from ips.outputs.actions.delivery import DeliveryError
 from ips.outputs.actions.transcript import Transcript
+from ips.outputs.deadline import network_fault, within
+from ips.outputs.errors import DeliveryError
 
 MAX_ANSWER_BYTES = 2**20
 

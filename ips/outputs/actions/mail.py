@@ -14,10 +14,11 @@ import aiosmtplib
 from ips.base.errors import ConfigError
 from ips.base.terminal import printable
 from ips.model.config import MailSettings
-from ips.outputs.actions.deadline import network_fault, within
-from ips.outputs.actions.delivery import Delivery, DeliveryError
+from ips.outputs.actions.delivery import Delivery
 from ips.outputs.actions.mail_name import address_literal, qualified_name
 from ips.outputs.actions.notice import Notice
+from ips.outputs.deadline import network_fault, within
+from ips.outputs.errors import DeliveryError
 from ips.outputs.secrets import ReadFile, secret
 from ips.outputs.tls import tls_context
 

@@ -21,12 +21,13 @@ from ips.base.errors import ConfigError
 from ips.base.units import format_duration
 from ips.model.config import NotifySettings
 from ips.outputs.actions.chat_text import inert
-from ips.outputs.actions.deadline import within
-from ips.outputs.actions.delivery import Delivery, DeliveryError
+from ips.outputs.actions.delivery import Delivery
 from ips.outputs.actions.exchange import Answer, Request, exchange
 from ips.outputs.actions.notice import Notice
 from ips.outputs.actions.settings import notify_ports
 from ips.outputs.actions.transcript import url_secrets
+from ips.outputs.deadline import within
+from ips.outputs.errors import DeliveryError
 from ips.outputs.secrets import ReadFile, secret
 from ips.outputs.tls import tls_context
 

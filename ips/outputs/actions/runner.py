@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from ips.base.terminal import printable
 from ips.model.config import ActionSettings
-from ips.outputs.actions.delivery import Delivery, DeliveryError
+from ips.outputs.actions.delivery import Delivery
 from ips.outputs.actions.notice import Notice
+from ips.outputs.errors import DeliveryError
 
 MAX_RETRY_WAIT_SECONDS = 300
 _COMPLAINT_INTERVAL_SECONDS = 60

@@ -9,12 +9,12 @@ from ips.host.sandbox import Reach, confine, identity
 from ips.model.config import ActionSettings, CommandSettings, Config
 from ips.model.geo import Place
 from ips.outputs.actions import needs
-from ips.outputs.actions.delivery import DeliveryError
 from ips.outputs.actions.dispatcher import open_delivery
 from ips.outputs.actions.notice import Notice
 from ips.outputs.actions.program import Program, check_programs
 from ips.outputs.actions.settings import naming
 from ips.outputs.actions.transcript import Transcript
+from ips.outputs.errors import DeliveryError
 from ips.outputs.grants import Grants
 from ips.protocol.requests import Table
 

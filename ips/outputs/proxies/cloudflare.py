@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from ips.base.addresses import format_network, parse_network
 from ips.model.config import CloudflareSettings
-from ips.outputs.actions.delivery import DeliveryError
+from ips.outputs.errors import DeliveryError
 from ips.outputs.proxies.cloudflare_api import MAX_BATCH, ListApi, Rates
 from ips.outputs.proxies.mirror import Mirror, Refusals
 from ips.outputs.secrets import ReadFile

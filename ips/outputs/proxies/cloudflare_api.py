@@ -11,8 +11,8 @@ from ips.base.errors import ConfigError
 from ips.base.terminal import printable
 from ips.model.config import CloudflareSettings
 from ips.outputs import http
-from ips.outputs.actions.deadline import network_fault, within
-from ips.outputs.actions.delivery import DeliveryError
+from ips.outputs.deadline import network_fault, within
+from ips.outputs.errors import DeliveryError
 from ips.outputs.proxies.budget import Budget
 from ips.outputs.secrets import ReadFile, secret
 from ips.outputs.tls import tls_context

@@ -5,12 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ips.bans.past.summary import Doubtful, Ranked, Summary, Tally
-
-_ENDINGS = {
-    "lifted": "lifted by hand",
-    "allowed": "lifted on becoming protected",
-    "revoked": "lifted by another host",
-}
+from ips.model.endings import LIFTINGS
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ def _listed(shown: int, count: int) -> str:
 
 def _doubtful(summary: Summary) -> Section:
     def row(doubt: Doubtful) -> list[str]:
-        reasons = [_ENDINGS[doubt.ban.ending]] if doubt.ban.ending in _ENDINGS else []
+        reasons = [LIFTINGS[doubt.ban.ending]] if doubt.ban.ending in LIFTINGS else []
         if doubt.logged_in is not None:
             reasons.insert(0, f"logged in {moment(doubt.logged_in)}")
         if not doubt.ban.ending:

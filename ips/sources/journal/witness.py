@@ -4,8 +4,8 @@ The file does not say. The journal does, for all that passed through it.
 """
 
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
+from ips.base.clock import boot_id
 from ips.base.errors import IpsError
 from ips.engine.journal_source import has_journal_entry
 from ips.protocol.requests import Root
@@ -36,8 +36,8 @@ class JournalWitness:
             journal = self._root.ask(OpenJournalHistory(self._source))
         except IpsError:  # the file has gone
             return False
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip().replace("-", "")
-        groups = [(*group, f"_BOOT_ID={boot}") for group in wanted(journal.groups)]
+        this_boot = [f"_BOOT_ID={boot_id().replace('-', '')}"] if boot_id() else []
+        groups = [(*group, *this_boot) for group in wanted(journal.groups)]
         return bool(groups) and has_journal_entry([it.fileno() for it in journal.files], groups)
 
 

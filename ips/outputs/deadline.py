@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from ips.base.units import format_duration
-from ips.outputs.actions.delivery import DeliveryError
+from ips.outputs.errors import DeliveryError
 
 Result = TypeVar("Result")
 
