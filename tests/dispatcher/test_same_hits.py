@@ -127,6 +127,21 @@ def test_hits_equal_those_of_the_cpu_whenever_the_path_is_switched(policy):
     assert all_bytes / 10 * policy.always <= offloaded_bytes < all_bytes
 
 
+def test_longest_pattern_is_found_wherever_a_segment_or_a_cell_ends_in_it():
+    need_opencl()
+    pattern, packets = bytes(range(65, 97)), []
+    rules = compiled(rule(f'content:"|{pattern.hex(" ")}|";'))
+    for number in range(600):
+        link, stream = Connection(client_port=1024 + number), pattern.center(832, b"\0")
+        cut = 400 + number % 33
+        packets += [*link.handshake(), link.send(stream[:cut]), link.send(stream[cut:] + b"\0")]
+    with offloading(rules, Policy(always=True, patience_s=60, hung_s=60)) as offload:
+        (hits, _), offloaded_bytes = outcome(
+            rules, pcap(packets), lambda it: it.set_offload(offload)
+        )
+    assert (len(hits), offloaded_bytes) == (600, 600 * 833)
+
+
 def test_public_rules_alert_alike_on_either_path():
     need_opencl()
     files = sorted(shared("data/emerging-threats").glob("*.rules"))
