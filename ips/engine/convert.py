@@ -12,6 +12,9 @@ from ips.engine.packing import to_ns as to_ns
 from ips.engine.packing import unpack_address as unpack_address
 from ips.engine.packing import unpack_network as unpack_network
 
+# Held from here, since the objects of a cycle of references are finalized in any order.
+_needed: dict[object, object] = {}
+
 
 def to_c_networks(networks: Collection[Network]) -> CData:
     return ffi.from_buffer("struct ips_network[]", b"".join(map(pack_network, networks)))
@@ -29,11 +32,20 @@ def from_c_span(span: CData) -> bytes:
     return bytes(ffi.buffer(span.start, span.length)) if span.length else b""
 
 
-def owned(pointer: CData, free: CData) -> CData:
-    """Frees a new C object along with its last Python reference."""
+def owned(pointer: CData, free: CData, needs: object = None) -> CData:
+    """Frees a new C object along with its last Python reference.
+
+    What it `needs` lives until after that, and must not refer back to it.
+    """
     if pointer == ffi.NULL:
         raise MemoryError
-    return ffi.gc(pointer, free)
+    _needed[key := object()] = needs
+
+    def release(pointer: CData, needed: dict[object, object] = _needed) -> None:
+        free(pointer)
+        del needed[key]
+
+    return ffi.gc(pointer, release)
 
 
 def address_set(networks: Collection[Network]) -> CData:

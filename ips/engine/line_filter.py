@@ -107,10 +107,7 @@ class LineFilter:
             yield max(filter(None, options), key=lambda found: found.worth, default=None)
 
     def _owned(self, pointer: CData, free: CData) -> CData:
-        def release(pointer: CData, kept: object = (self._memory, self._struct)) -> None:
-            free(pointer)
-
-        return owned(pointer, release)
+        return owned(pointer, free, needs=(self._memory, self._struct))
 
     def new_matcher(self, *, prefilter: bool) -> CData:
         memory = Memory()

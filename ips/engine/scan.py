@@ -108,12 +108,8 @@ class Scan:
             "events_fd": events_fd,
             "writes_missed": writes_missed,
         }
-        bans = self._bans  # the C object holds on to the table until it is freed
-
-        def free(pointer: object, table: BanTable = bans) -> None:
-            lib.ips_scan_free(pointer)
-
-        self._handle = owned(lib.ips_scan_new(ffi.new("struct ips_scan_plan *", self._plan)), free)
+        pointer = lib.ips_scan_new(ffi.new("struct ips_scan_plan *", self._plan))
+        self._handle = owned(pointer, lib.ips_scan_free, needs=self._bans)
 
     def read(self, fd: int, *, written_by: float | None = None, name: str | None = None) -> None:
         """Blocks until the end. `written_by` dates yearless stamps; `name` goes into the events."""

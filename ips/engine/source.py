@@ -23,10 +23,10 @@ class SourceStats:
 class Source:
     """Owns a `struct ips_source`. An engine keeps a reference for as long as it pulls from it."""
 
-    def __init__(self, name: str, pointer: CData) -> None:
+    def __init__(self, name: str, pointer: CData, needs: object = None) -> None:
         self.name = name  # as in `status` and the metrics: `ring:shop`, `file:/var/log/auth.log`
         self.shown_as = frozenset([name])  # more, if several globs reach its files
-        self.handle = owned(pointer, lib.ips_source_free)
+        self.handle = owned(pointer, lib.ips_source_free, needs)
 
     def stats(self) -> SourceStats:
         stats = ffi.new("struct ips_source_stats *")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ips.base.errors import IpsError
 from ips.engine._native import ffi, lib
-from ips.engine.convert import CData, owned
+from ips.engine.convert import owned
 from ips.engine.packets.hits import Hit, from_c_hit, read_counts
 from ips.engine.packets.ruleset import Ruleset
 from ips.model.jail import Inspection
@@ -37,12 +37,10 @@ class Replay:
     def __init__(self, rules: Ruleset, limits: Inspection, batch: int = BATCH_PACKETS) -> None:
         self._rules = rules
         self._offload: list[Offload | None] = [None]
-
-        def free(pointer: CData, needed_until_then: object = (rules, self._offload)) -> None:
-            lib.ips_replay_free(pointer)
-
-        sizes = [limits.max_flows, limits.reassembly_bytes]
-        self._handle = owned(lib.ips_replay_new(rules.handle, sizes, batch), free)
+        pointer = lib.ips_replay_new(
+            rules.handle, [limits.max_flows, limits.reassembly_bytes], batch
+        )
+        self._handle = owned(pointer, lib.ips_replay_free, needs=(rules, self._offload))
         self._result = ffi.new("struct ips_replay_result *")
         self.ending = Ending(0)  # of the last file
 

@@ -1,14 +1,12 @@
 """An interface as a source for the engine's workers."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ips.engine._native import ffi, lib
-from ips.engine.convert import CData
 from ips.engine.packets.hits import Hit, from_c_hit, read_counts
-from ips.engine.source import Source
+from ips.engine.source import Source, opened
 from ips.model.jail import Inspection
 
 if TYPE_CHECKING:
@@ -37,16 +35,8 @@ class PacketSource(Source):
     ) -> None:
         sizes = [limits.max_flows, limits.reassembly_bytes]
         pointer = lib.ips_packet_source_new(fds, len(fds), blocks, rules.handle, sizes)
-        if pointer == ffi.NULL:
-            raise OSError(ffi.errno, os.strerror(ffi.errno))
-        super().__init__(name, pointer)
         self._in_use = _InUse(rules)
-
-        def free(pointer: CData, needed_until_then: object = self._in_use) -> None:
-            lib.ips_source_free(pointer)
-
-        ffi.gc(self.handle, None)
-        self.handle = ffi.gc(pointer, free)
+        super().__init__(name, opened(pointer), needs=self._in_use)
 
     def set_rules(self, rules: "Ruleset") -> None:
         """Connections that are open stay verified. The old rules' offload ends."""
