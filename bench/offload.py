@@ -20,12 +20,12 @@ from ips.engine.packets.offload import Offload
 from ips.engine.packets.regexes import RegexChecker
 from ips.engine.packets.replay import Replay
 from ips.engine.packets.ruleset import Ruleset
-from ips.host.dispatcher import Dispatcher
+from ips.host.dispatcher import DispatcherProcess
 from ips.languages.signatures.rulebook import parse_rules
 from ips.model.jail import Inspection
 from ips.protocol.descriptor import Descriptor
 from ips.sources.packets.gpu import JailGpu, policy_for
-from tests.dispatcher.device import offloading
+from tests.dispatcher.device import instantly, offloading
 from tests.languages.signatures.traffic import pcap
 
 FRAME_BYTES = (128, 512, 1514)
@@ -33,7 +33,9 @@ BATCH_BYTES = (32 << 10, 256 << 10, 960 << 10)
 PACKETS = 64_000
 ROUNDS = 11
 
-_UNTRIED = "auto, untried"  # what `auto` would cost if its trial had passed the device
+# A device that loses the trial is not used, so that `auto` is `never`. These two run its code.
+_UNTRIED = "auto, untried"  # the same device, as if it had won
+_INSTANT = "auto, stand-in"  # it answers at once, so it shows the most that the workers can gain
 _FILE_HEADER_BYTES = 24
 _QUEUE_BYTES = 8 << 20  # as `ips scan` reads
 _LONE_BATCHES = 7
@@ -93,7 +95,7 @@ class Capture:
 
 def _start(stack: ExitStack, rules: Ruleset, mode: str, batch_bytes: int) -> JailGpu:
     policy = replace(policy_for(mode, is_live=False), batch_bytes=batch_bytes)
-    gpu = JailGpu(rules, policy, lambda: Descriptor(Dispatcher().socket.detach()))
+    gpu = JailGpu(rules, policy, lambda: Descriptor(DispatcherProcess().socket.detach()))
     stack.enter_context(closing(gpu)).await_start()
     if gpu.problem:
         raise MissingLogError(gpu.problem)
@@ -113,6 +115,9 @@ def _compare(rules: Ruleset, captures: list[Capture], batch_bytes: int) -> Itera
         modes = {"never": None, "auto": auto.offload, "always": always.offload}
         if not auto.offload:
             modes[_UNTRIED] = stack.enter_context(offloading(rules, auto.policy))
+        stand_in = stack.enter_context(instantly(rules, auto.policy))
+        yield f"  The stand-in is {(speed := stand_in.trial()):.2f} times as fast in its trial."
+        modes[_INSTANT] = stand_in if speed > 1 else None
         for capture in captures:
             runs = defaultdict(list)
             for number in range(ROUNDS):
@@ -125,8 +130,8 @@ def _compare(rules: Ruleset, captures: list[Capture], batch_bytes: int) -> Itera
                 speeds[mode].append(_speed(label, runs[mode], runs["never"]))
     yield table(rows)
     worst = {mode: min(speeds[mode], key=lambda figure: figure.median) for mode in modes}
-    yield Target(worst["auto"], at_least=0.95)
-    yield from (worst[mode] for mode in list(modes)[2:])
+    yield from (Target(worst[mode], at_least=0.95) for mode in modes if mode.startswith("auto"))
+    yield worst["always"]
 
 
 def _search_share(rules: Ruleset, bare: BareScan, capture: Capture) -> Iterator[Result]:

@@ -6,10 +6,11 @@ reads nothing from the socket, and loads no driver.
 
 import os
 import select
+import shutil
 import signal
 import socket
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -17,6 +18,7 @@ from ips.base.errors import IpsError
 from ips.protocol.dispatcher import send_failure
 
 _DEATH_PATIENCE_S = 2  # a process that is stuck in a kernel driver does not die
+_LAST_WORDS_BYTES = 300  # of what the driver has written to stderr
 
 
 def keep(link: socket.socket) -> None:
@@ -24,12 +26,17 @@ def keep(link: socket.socket) -> None:
     signal.set_wakeup_fd(stopper)
     signal.signal(signal.SIGTERM, lambda *_: None)
     try:
-        with tempfile.TemporaryDirectory(prefix="ips-gpu-", ignore_cleanup_errors=True) as folder:
+        with ExitStack() as afterwards:
+            # Not TemporaryDirectory: in older Pythons its clean-up can chmod through a link.
+            folder = tempfile.mkdtemp(prefix="ips-gpu-", dir="/tmp")
+            afterwards.callback(shutil.rmtree, folder, ignore_errors=True)
+            errors, their_errors = os.pipe()
             if not (child := os.fork()):
+                os.dup2(their_errors, 2)
                 _dispatch(link, Path(folder))
-            reason = _outlive(child, link, stop)
+            reason = _outlive(child, link, stop, errors)
     except OSError as error:
-        reason = f"cannot start its dispatcher: {error.strerror}"
+        reason = f"cannot start its dispatcher: {error}"
     with suppress(OSError):
         link.setblocking(False)
         send_failure(link, reason)
@@ -49,12 +56,22 @@ def _dispatch(link: socket.socket, folder: Path) -> NoReturn:
         os._exit(1)  # a driver's own farewell may hang
 
 
-def _outlive(child: int, link: socket.socket, stop: int) -> str:
-    poller, ended = select.poll(), os.pidfd_open(child)
+def _outlive(child: int, link: socket.socket, stop: int, errors: int) -> str:
+    poller, ended, last_words = select.poll(), os.pidfd_open(child), b""
     poller.register(link, select.POLLRDHUP)
-    poller.register(ended, select.POLLIN)
-    poller.register(stop, select.POLLIN)
-    poller.poll()
+    for fd in ended, stop, errors:
+        poller.register(fd, select.POLLIN)
+    is_over = False
+    while not is_over:
+        ready = dict(poller.poll())
+        if ready.pop(errors, None):
+            last_words = (last_words + os.read(errors, 1 << 16))[-_LAST_WORDS_BYTES:]
+        is_over = bool(ready)
+    words = " ".join(last_words.decode(errors="replace").split())
+    return _kill(child, ended) + f', after "{words}"' * bool(words)
+
+
+def _kill(child: int, ended: int) -> str:
     for kill in os.kill, os.killpg:
         with suppress(ProcessLookupError):
             kill(child, signal.SIGKILL)

@@ -2,6 +2,7 @@
 
 import ctypes
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from ctypes import byref, c_char, c_char_p, c_int32, c_size_t, c_uint32, c_uint64, c_void_p
 from dataclasses import dataclass
 from functools import cache
@@ -12,7 +13,8 @@ from ips.base.errors import IpsError
 # From <CL/cl.h>.
 _GPU, _ACCELERATOR, _CPU = 4, 8, 2  # kinds of device, as they are preferred
 _COMPUTE_UNITS, _IS_LITTLE_ENDIAN, _IS_AVAILABLE, _NAME = 0x1002, 0x1026, 0x1027, 0x102B
-_BUILD_LOG, _MOST_GROUP_ITEMS = 0x1183, 0x11B0
+_PLATFORM, _SHARES_HOST_MEMORY = 0x1031, 0x1035
+_CONTEXT_PLATFORM, _BUILD_LOG, _MOST_GROUP_ITEMS = 0x1084, 0x1183, 0x11B0
 _READ_WRITE, _READ_ONLY, _COPY_FROM_HOST = 1, 4, 32
 _ERRORS = {
     -2: "the device is not available",
@@ -94,18 +96,23 @@ def _text(name: str, *arguments: Any) -> str:
     return " ".join(text.value.decode(errors="replace").split())
 
 
-def _usable_devices(kind: int) -> Iterator[int]:
+def _ranked_devices(kind: int) -> Iterator[tuple[bool, int, int]]:
+    """Vendors count compute units differently, so a card with memory of its own comes first."""
+    traits = _IS_AVAILABLE, _IS_LITTLE_ENDIAN, _SHARES_HOST_MEMORY, _COMPUTE_UNITS
     for platform in _list("clGetPlatformIDs"):
         for device in _list("clGetDeviceIDs", platform, kind):
-            traits = _IS_AVAILABLE, _IS_LITTLE_ENDIAN
-            if all(_number("clGetDeviceInfo", device, trait) for trait in traits):
-                yield device
+            with suppress(IpsError):
+                *needed, is_built_in, units = (
+                    _number("clGetDeviceInfo", device, it) for it in traits
+                )
+                if all(needed):
+                    yield not is_built_in, units, device
 
 
 def _best_device() -> int:
     for kind in _GPU, _ACCELERATOR, _CPU:
-        if devices := list(_usable_devices(kind)):
-            return max(devices, key=lambda it: _number("clGetDeviceInfo", it, _COMPUTE_UNITS))
+        if best := max(_ranked_devices(kind), key=lambda it: it[:2], default=None):
+            return best[2]
     raise IpsError("OpenCL finds no device: install its driver, and under systemd add gpu.conf")
 
 
@@ -146,7 +153,9 @@ class Context:
         self._device = _best_device()
         self._devices = 1, byref(c_void_p(self._device))
         self.device_name = _text("clGetDeviceInfo", self._device, _NAME)
-        self._handle = _create("clCreateContext", None, *self._devices, None, None)
+        platform = _number("clGetDeviceInfo", self._device, _PLATFORM, kind=c_size_t)
+        properties = (c_size_t * 3)(_CONTEXT_PLATFORM, platform, 0)
+        self._handle = _create("clCreateContext", properties, *self._devices, None, None)
 
     def build(self, source: bytes, options: str) -> int:
         program = _create(

@@ -8,11 +8,11 @@ from ips.host.own_program import start_own_program
 _VARIABLES = ("OCL_ICD_", "POCL_", "CUDA_", "ROCR_", "HSA_", "GPU_", "RUSTICL_", "ZE_")
 
 
-class Dispatcher:
+class DispatcherProcess:
     def __init__(self) -> None:
         self.socket, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = start_own_program("ips.dispatcher", theirs, _VARIABLES, is_quiet=True)
+            self._process = start_own_program("ips.dispatcher", theirs, _VARIABLES)
 
     def is_running(self) -> bool:
         return self._process.poll() is None

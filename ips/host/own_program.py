@@ -10,7 +10,7 @@ _VARIABLES = ("TZ", "LANG", "LC_", "SSL_CERT_", "PYTHON", "LD_", "JOURNAL_STREAM
 
 
 def start_own_program(
-    module: str, link: socket.socket, variables: tuple[str, ...] = (), is_quiet: bool = False
+    module: str, link: socket.socket, variables: tuple[str, ...] = ()
 ) -> "subprocess.Popen[bytes]":
     """A new program and no fork, so that nothing of this process's memory is in it."""
     isolation = "-I" if sys.flags.isolated else "-P"  # either way, no code from the cwd
@@ -20,7 +20,6 @@ def start_own_program(
         cwd="/",
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL if is_quiet else None,
         pass_fds=[link.fileno()],
         start_new_session=True,  # with no terminal, it cannot type into root's shell
     )

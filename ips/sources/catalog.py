@@ -254,6 +254,7 @@ class SourceCatalog:
         warnings = [
             *filter(None, map(self._idleness_of, self._plan.config.jails.values())),
             *(f"{it.name}: {text}" for it in chosen for text in it.warnings()),
+            *(text for of_kind in self._kinds.values() for text in of_kind.warnings()),
             *(text for choice in self._plan.choices.values() for text in choice.warnings()),
             *filter(None, [self._refusal, self._position_file.problem]),
         ]

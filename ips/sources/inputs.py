@@ -72,6 +72,10 @@ class Inputs(ABC, Generic[Spec]):
     def witness(self, spec: Spec) -> Witness | None:
         return None
 
+    def warnings(self) -> list[str]:
+        """Those that are not about one input."""
+        return []
+
     def with_progress(self, positions: Positions) -> Positions:
         """Puts in how far its inputs have read."""
         return positions

@@ -1,6 +1,7 @@
-/* Stands before the real OpenCL library, and does FAULT in place of every search after the 20th. */
+/* Stands before the real OpenCL library, and does FAULT before every search after the 20th. */
 #include <dlfcn.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -13,7 +14,8 @@ int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, void 
     static atomic_int searches;
     run *real = dlsym(RTLD_NEXT, __func__);
 
-    if (++searches > 20)
-        return FAULT;
+    if (++searches > 20) {
+        FAULT;
+    }
     return real(queue, kernel, dimensions, offset, items, group_items, count, events, event);
 }

@@ -124,7 +124,7 @@ def test_hits_equal_those_of_the_cpu_whenever_the_path_is_switched(policy):
             assert expected[0]
             offloaded_bytes, all_bytes = offloaded_bytes + share, all_bytes + expected[1]["bytes"]
         assert offload.fault() is None
-    assert all_bytes / 10 * policy.always <= offloaded_bytes < all_bytes
+    assert all_bytes / 10 * policy.always < offloaded_bytes < all_bytes
 
 
 def test_longest_pattern_is_found_wherever_a_segment_or_a_cell_ends_in_it():

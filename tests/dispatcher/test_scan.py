@@ -42,6 +42,19 @@ def scan(folder, *flags, **variables):
     return report, run.stderr
 
 
+def scan_with_fault(folder, fault):
+    with tempfile.TemporaryDirectory(dir=folder) as name:
+        (libraries := Path(name)).chmod(0o755)
+        found = subprocess.check_output(["cc", "-print-file-name=libOpenCL.so.1"], text=True)
+        real = Path(found.strip()).read_bytes().replace(b"libOpenCL.so.1", b"libBehind.so.1")
+        (libraries / "libBehind.so.1").write_bytes(real)
+        source = Path(__file__).with_name("faulty_driver.c")
+        flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-DFAULT={fault}", "-Wl,--no-as-needed"]
+        build = ["cc", *flags, source, "libBehind.so.1", "-o", "libOpenCL.so.1"]
+        subprocess.run(build, cwd=libraries, check=True)
+        return scan(folder, "--gpu", "always", LD_LIBRARY_PATH=name)
+
+
 def test_always_searches_every_large_payload_on_the_device(folder):
     report, warnings = scan(folder, "--gpu", "always")
     assert (report["offloaded_bytes"], warnings) == (REQUESTS * PAYLOAD_BYTES, "")
@@ -70,26 +83,25 @@ def test_failed_build_is_a_warning_with_the_compilers_words(folder):
 @pytest.mark.parametrize(
     ("fault", "reason"),
     [
-        ("-5", "clEnqueueNDRangeKernel failed: the device is out of resources"),
-        ("(abort(), 0)", "its dispatcher has ended by signal 6"),
+        ("return -5", "clEnqueueNDRangeKernel failed: the device is out of resources"),
+        (
+            'fputs("no\\33[0m way\\n", stderr), abort()',
+            r'its dispatcher has ended by signal 6 (Aborted), after "no\x1b[0m way',
+        ),
         ("pause()", "it has not answered for 5 s"),
-        ("0", "it gave a wrong answer"),
+        ("return 0", "it gave a wrong answer"),
     ],
     ids=["errs", "crashes", "hangs", "searches-nothing"],
 )
 def test_device_that_fails_in_mid_run_loses_no_packet(folder, fault, reason):
-    with tempfile.TemporaryDirectory(dir=folder) as name:
-        (libraries := Path(name)).chmod(0o755)
-        found = subprocess.check_output(["cc", "-print-file-name=libOpenCL.so.1"], text=True)
-        real = Path(found.strip()).read_bytes().replace(b"libOpenCL.so.1", b"libBehind.so.1")
-        (libraries / "libBehind.so.1").write_bytes(real)
-        source = Path(__file__).with_name("faulty_driver.c")
-        flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-DFAULT={fault}", "-Wl,--no-as-needed"]
-        build = ["cc", *flags, source, "libBehind.so.1", "-o", "libOpenCL.so.1"]
-        subprocess.run(build, cwd=libraries, check=True)
-        report, warnings = scan(folder, "--gpu", "always", LD_LIBRARY_PATH=name)
+    report, warnings = scan_with_fault(folder, fault)
     assert 0 < report["offloaded_bytes"] < REQUESTS * PAYLOAD_BYTES
     assert f'"{report["gpu"]["device"]}" has failed, so the CPU searches: {reason}' in warnings
+
+
+def test_next_batches_are_copied_while_one_is_being_searched(folder):
+    report, warnings = scan_with_fault(folder, "while (searches < 23) usleep(1000)")
+    assert (report["offloaded_bytes"], warnings) == (REQUESTS * PAYLOAD_BYTES, "")
 
 
 def test_killed_scan_leaves_no_process_and_no_folder(folder):

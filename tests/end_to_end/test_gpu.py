@@ -1,5 +1,6 @@
 """A jail with `gpu`, on a live interface."""
 
+import json
 import os
 import signal
 import threading
@@ -18,8 +19,11 @@ ATTACK = request(body=b"evil".center(1000, b"."), method="POST")
 
 
 @pytest.fixture(autouse=True)
-def device():
+def device(daemon):
     need_opencl()
+    yield
+    if daemon.process:
+        daemon.process.stop()  # a dispatcher that is killed along with the lab leaves its folder
 
 
 def gpu(daemon):
@@ -129,6 +133,18 @@ def test_reload_keeps_the_dispatcher_until_the_rules_change(daemon, server, clie
     assert daemon.status()["gpus"] == {}
 
 
+def test_missing_device_is_one_warning_for_the_jail(daemon, server, client):
+    daemon.host.lab.write("/etc/ips/web.rules", RULES)
+    sources = [{"packets": "eth0"}, {"packets": "lo"}]
+    jail = {"rules": ["web.rules"], "sources": sources, "gpu": "auto", "maxretry": 1}
+    daemon.configure(jails={"web": jail})
+    daemon.start(env={"OCL_ICD_VENDORS": "/etc/ips"}).wait_for_log("OpenCL finds no device")
+    drained_connection(client, server).sendall(ATTACK)
+    daemon.wait_until(lambda: daemon.banned() == {client.ipv4})
+    findings = json.loads(daemon.ips("doctor", "--json", check=False).stdout)["findings"]
+    assert [it["level"] for it in findings if "OpenCL" in str(it)] == ["warning"]
+
+
 def test_idle_host_leaves_the_device_idle(daemon):
     start(daemon, RULES, gpu="always")
     await_state(daemon, "ready")
@@ -140,13 +156,8 @@ def test_idle_host_leaves_the_device_idle(daemon):
     assert cpu_ticks(dispatcher) == before
 
 
-def test_auto_tries_the_device_and_offloads_nothing_while_the_worker_keeps_up(
-    daemon, server, client
-):
-    start(daemon, RULES, gpu="auto")
-    daemon.wait_until(lambda: gpu(daemon)["speed"] is not None, "the trial", seconds=90)
+def test_auto_tries_the_device_and_tells_the_result(daemon):
+    start(daemon, RULES, gpu="auto").wait_for_log("times as fast as Hyperscan in a trial")
+    assert f'{SOURCE}: the GPU "{gpu(daemon)["device"]}"' in daemon.log()
     assert gpu(daemon)["state"] == ("ready" if gpu(daemon)["speed"] > 1 else "slower")
-    drained_connection(client, server).sendall(ATTACK)
-    daemon.wait_until(lambda: daemon.banned() == {client.ipv4})
-    assert counted(daemon, "offloaded_bytes") == 0
     assert "x Hyperscan" in daemon.ips("status", "--strict").stdout

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ips.base.errors import IpsError
-from ips.cli.doctor.finding import Finding, ok, problem
+from ips.cli.doctor.finding import Finding, ok, problem, warning
 from ips.cli.doctor.sources import is_about_a_source
 from ips.cli.doctor.subject import Subject
 from ips.firewall.offline import list_bans
@@ -28,7 +28,9 @@ def check_daemon(subject: Subject) -> Iterator[Finding]:
     else:
         yield ok(f"version {status.version} runs as pid {status.pid}")
     for text in status.warnings if status else ():
-        if not is_about_a_source(text):
+        if text.startswith("gpu of jail "):
+            yield warning(text, "No packet is skipped. Mend the driver, or set `gpu: never`.")
+        elif not is_about_a_source(text):
             yield problem(text, f"The daemon warns of this until its cause ends. {_LOG}")
 
 

@@ -39,7 +39,7 @@ from ips.sources.packets.jail_rules import JailRules, compile_jail_rules
 from ips.sources.packets.rule_files import read_rule_files
 
 if TYPE_CHECKING:
-    from ips.host.dispatcher import Dispatcher
+    from ips.host.dispatcher import DispatcherProcess
     from ips.sources.packets.gpu import JailGpu
 
 _JAIL_NAME = "signatures"  # of the jail that --rules makes from the config's defaults
@@ -141,7 +141,10 @@ class PacketScan:
 
     def _read_into(self, fd: int, buffer: memoryview) -> int:
         select.select([fd], [], [])  # a parent may have made the pipe non-blocking
-        self._replay.set_offload(self._gpu.offload if self._gpu else None)
+        if self._gpu:
+            if self._gpu.policy.always:  # `auto` begins on the CPU, so a slow start costs no time
+                self._gpu.await_start()
+            self._replay.set_offload(self._gpu.offload)
         return os.readv(fd, [buffer])
 
     def _take(self, hits: Iterable[Hit], more: dict[str, str], alerts: IO[str] | None) -> None:
@@ -217,15 +220,11 @@ class PacketScan:
         return [self._gpu.summary(), *losses] if self._gpu and is_unused else losses
 
 
-def _use_gpu(jail: Jail, rules: JailRules, dispatcher: "Dispatcher") -> "JailGpu":
-    """With `auto` the scan begins on the CPU, so a device that is slow to start costs no time."""
+def _use_gpu(jail: Jail, rules: JailRules, dispatcher: "DispatcherProcess") -> "JailGpu":
     from ips.sources.packets.gpu import JailGpu, policy_for
 
     policy = policy_for(jail.inspection.gpu, is_live=False)
-    gpu = JailGpu(rules.compiled, policy, lambda: Descriptor(dispatcher.socket.detach()))
-    if policy.always:
-        gpu.await_start()
-    return gpu
+    return JailGpu(rules.compiled, policy, lambda: Descriptor(dispatcher.socket.detach()))
 
 
 def scan_captures(
@@ -247,9 +246,11 @@ def scan_captures(
         alerts = stack.enter_context(click.open_file(alerts_path, "a")) if alerts_path else None
         dispatcher = None
         if jail.inspection.gpu != "never":
-            from ips.host.dispatcher import Dispatcher
+            from ips.host.dispatcher import DispatcherProcess
 
-            dispatcher = Dispatcher()  # now, since no program can be started from the sandbox
+            dispatcher = (
+                DispatcherProcess()
+            )  # now, since no program can be started from the sandbox
         opener = stack.enter_context(without_root(names))
         rules = compile_jail_rules(jail, rule_texts, is_live=False)
         gpu = None

@@ -3,7 +3,6 @@
 A thread of its own does the waiting, so that packets are inspected on the CPU meanwhile.
 """
 
-import logging
 import socket
 import threading
 from collections.abc import Callable
@@ -20,8 +19,6 @@ from ips.protocol.codec import Malformed
 from ips.protocol.descriptor import Descriptor
 from ips.protocol.dispatcher import Failed, Ready, receive, send
 from ips.protocol.status import Gpu
-
-_log = logging.getLogger(__name__)
 
 _START_PATIENCE_S = 60  # the driver compiles the search
 _WATCH_S = 1
@@ -47,6 +44,11 @@ class JailGpu:
         self._thread = threading.Thread(target=self._run, args=[connect], name="gpu", daemon=True)
         self._thread.start()
 
+    def serves(self, rules: Ruleset, policy: Policy) -> bool:
+        """Now, or once it has started."""
+        is_alive = self.status.state in ("starting", "ready")
+        return is_alive and (self.rules, self.policy) == (rules, policy)
+
     def await_start(self) -> None:
         """Returns when the device is ready, or will not be used."""
         self._has_started.wait()
@@ -54,7 +56,7 @@ class JailGpu:
     def close(self) -> None:
         """A fault that the workers have only just met still becomes the `problem`."""
         if (offload := self.offload) and offload.fault():
-            self._thread.join(2 * _WATCH_S)
+            self._thread.join(3 * _WATCH_S)
         self._is_closed = True
         self._hang_up()
 
@@ -92,7 +94,6 @@ class JailGpu:
         _check(link, offload)
         state = "ready" if speed is None or speed > 1 else "slower"
         self.status = structs.replace(self.status, state=state, speed=speed)
-        _log.info("%s", self.summary())
         return offload if state == "ready" else None
 
     def _watch(self, link: socket.socket, offload: Offload) -> None:
@@ -110,7 +111,7 @@ class JailGpu:
         device, speed = self.status.device, self.status.speed
         trial = f" ({speed:.2f} times as fast as Hyperscan in a trial)" if speed else ""
         return {
-            "starting": "the GPU was still starting, and has not been used",
+            "starting": "the GPU was still starting; `--gpu always` waits for it",
             "ready": f'the GPU "{device}" is in use{trial}',
             "slower": f'the GPU "{device}" is not used, since it is slower than the CPU{trial}',
             "failed": self.problem or "",
@@ -123,6 +124,8 @@ def _hear(link: socket.socket, patience_s: float) -> Ready | None:
         news: Ready | Failed = receive(link, Ready | Failed)
     except TimeoutError:
         return None
+    except ConnectionResetError:  # it has left its orders unread, and its reason comes next
+        return _hear(link, patience_s)
     except EOFError:
         raise IpsError("its dispatcher has ended") from None
     if isinstance(news, Failed):
@@ -132,5 +135,5 @@ def _hear(link: socket.socket, patience_s: float) -> Ready | None:
 
 def _check(link: socket.socket, offload: Offload) -> None:
     if fault := offload.fault():
-        _hear(link, _WATCH_S / 4)  # a dispatcher that has ended tells why
+        _hear(link, _WATCH_S)  # a dispatcher that has ended tells why
         raise IpsError(fault)

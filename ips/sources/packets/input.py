@@ -46,6 +46,7 @@ class PacketInput(SingleInput[PacketSpec]):
         self._rule_warnings: list[str] = []
         self._write_problem: str | None = None
         self._gpu: JailGpu | None = None
+        self._logged_gpu: Gpu | None = None
         super().__init__(demand, inputs)
 
     def open(self, descriptors: Sequence[Descriptor]) -> PacketSource:
@@ -75,6 +76,9 @@ class PacketInput(SingleInput[PacketSpec]):
         super().tick()
         if self._capture:
             self._capture.set_offload(self._gpu.offload if self._gpu else None)
+        before, self._logged_gpu = self._logged_gpu, (gpu := self.gpu())
+        if self._gpu and gpu and gpu != before and gpu.state in ("ready", "slower"):
+            _log.info("%s: %s", self.name, self._gpu.summary())
 
     def gpu(self) -> Gpu | None:
         return gpu.status if (gpu := self._gpu) else None
@@ -91,8 +95,6 @@ class PacketInput(SingleInput[PacketSpec]):
         if of_rules := self._rule_warnings:
             more = f" (and {len(of_rules) - 1:,} more: see `ips check`)" * (len(of_rules) > 1)
             found.append(f"{of_rules[0]}{more}")
-        if self._gpu and self._gpu.problem:
-            found.append(f"{self._gpu.problem}. `ips reload` tries again")
         return found + ([self._write_problem] if self._write_problem else [])
 
     def close(self) -> None:
@@ -172,6 +174,13 @@ class PacketInputs(Inputs[PacketSpec]):
         for gpu in earlier.values():
             gpu.close()
 
+    def warnings(self) -> list[str]:
+        return [
+            f'gpu of jail "{name}": {gpu.problem}. `ips reload` tries again'
+            for name, gpu in self.gpus.items()
+            if gpu.problem
+        ]
+
     def stop(self) -> None:
         for gpu in self.gpus.values():
             gpu.close()
@@ -184,7 +193,7 @@ class PacketInputs(Inputs[PacketSpec]):
         from ips.sources.packets.gpu import JailGpu, policy_for
 
         rules, policy = self._in_force[jail].compiled, policy_for(mode, is_live=True)
-        if earlier and earlier.offload and (earlier.rules, earlier.policy) == (rules, policy):
+        if earlier and earlier.serves(rules, policy):
             return earlier
         if earlier:
             earlier.close()

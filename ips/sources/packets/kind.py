@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterable
 
 from ips.base.errors import IpsError
-from ips.host.dispatcher import Dispatcher
+from ips.host.dispatcher import DispatcherProcess
 from ips.model.config import Config
 from ips.model.jail import Jail
 from ips.model.source import PacketSpec
@@ -22,7 +22,7 @@ class PacketKind(Kind[PacketSpec]):
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
-        self._dispatchers: dict[str, Dispatcher] = {}  # by jail
+        self._dispatchers: dict[str, DispatcherProcess] = {}  # by jail
 
     def implied(self, config: Config) -> Implied:
         """A stranger's connection can be verified only where the replies to it leave, which takes
@@ -61,7 +61,7 @@ class PacketKind(Kind[PacketSpec]):
     def start_dispatcher(self, jail: str) -> Descriptor:
         if earlier := self._dispatchers.pop(jail, None):
             earlier.end()
-        self._dispatchers[jail] = started = Dispatcher()
+        self._dispatchers[jail] = started = DispatcherProcess()
         return Descriptor(started.socket.detach())
 
     def keep_only(self, specs: Iterable[PacketSpec]) -> None:

@@ -8,12 +8,12 @@
 
 /*
  * Looking ahead is wasted on small payloads, on those whose findings come late, and on those that
- * nobody would have searched, such as ciphertext. Unless the policy says `always`, a stretch in
- * which a quarter of the cost was waste is followed by a long rest.
+ * nobody would have searched, such as ciphertext. Unless the policy says `always`, a long rest
+ * begins as soon as a quarter of a stretch has been wasted.
  */
 #define STRETCH_COST_BYTES (4 << 20)
+#define REST_COST_BYTES (1 << 30)
 #define FRAME_COST_BYTES 64 /* to look at a frame takes as long as to copy so many */
-#define REST_STRETCHES 256
 
 /* Frames are known by their places in the queue. */
 struct batch {
@@ -61,10 +61,11 @@ static void weigh(struct ips_lookahead *lookahead, const struct batch *batch)
         stretch->cost_bytes += batch->payloads[i].length;
         stretch->used_bytes += batch->payloads[i].is_used ? batch->payloads[i].length : 0;
     }
-    if (stretch->cost_bytes < STRETCH_COST_BYTES)
+    if (stretch->cost_bytes - stretch->used_bytes > STRETCH_COST_BYTES / 4)
+        lookahead->rest_end =
+            lookahead->taken + REST_COST_BYTES / stretch->cost_bytes * stretch->frames;
+    else if (stretch->cost_bytes < STRETCH_COST_BYTES)
         return;
-    if (stretch->used_bytes < stretch->cost_bytes / 4 * 3)
-        lookahead->rest_end = lookahead->taken + REST_STRETCHES * stretch->frames;
     *stretch = (struct stretch){0};
 }
 
