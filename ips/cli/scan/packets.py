@@ -248,9 +248,7 @@ def scan_captures(
         if jail.inspection.gpu != "never":
             from ips.host.dispatcher import DispatcherProcess
 
-            dispatcher = (
-                DispatcherProcess()
-            )  # now, since no program can be started from the sandbox
+            dispatcher = DispatcherProcess()  # now, since the sandbox can start no program
         opener = stack.enter_context(without_root(names))
         rules = compile_jail_rules(jail, rule_texts, is_live=False)
         gpu = None
