@@ -84,7 +84,17 @@ class Site:
         home = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"), "/var/lib/site")
         self.proxy = self.server.spawn(*command, env=home)
         self.proxy.wait_until(lambda: self.get(INNOCENT) == 200)
+        if recipe == "haproxy":
+            self.proxy.wait_until(self._haproxy_heeds_reloads)
         lab.write("/run/site.pid", str(self.proxy.pid))
+
+    def _haproxy_heeds_reloads(self):
+        """Its worker already serves while its master runs itself anew, and ignores the signal."""
+        process = Path(f"/proc/{self.proxy.pid}")
+        if b"HAPROXY_MWORKER_WAIT_ONLY" not in (process / "environ").read_bytes():
+            return False
+        caught = re.search(r"SigCgt:\s*(\w+)", (process / "status").read_text())[1]
+        return int(caught, 16) >> signal.SIGUSR2 - 1 & 1
 
     def workers(self):
         return len(
