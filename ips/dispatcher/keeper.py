@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ips.base.errors import IpsError
+from ips.base.signals import how_it_ended, signal_pipe
 from ips.protocol.dispatcher import send_failure
 
 _DEATH_PATIENCE_S = 2  # a process that is stuck in a kernel driver does not die
@@ -22,9 +23,7 @@ _LAST_WORDS_BYTES = 300  # of what the driver has written to stderr
 
 
 def keep(link: socket.socket) -> None:
-    stop, stopper = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.set_wakeup_fd(stopper)
-    signal.signal(signal.SIGTERM, lambda *_: None)
+    stop = signal_pipe(signal.SIGTERM)
     try:
         with ExitStack() as afterwards:
             # Not TemporaryDirectory: in older Pythons its clean-up can chmod through a link.
@@ -77,6 +76,5 @@ def _kill(child: int, ended: int) -> str:
             kill(child, signal.SIGKILL)
     if not select.select([ended], [], [], _DEATH_PATIENCE_S)[0]:
         return "its driver is stuck in the kernel"
-    if (status := os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])) < 0:
-        return f"its dispatcher has ended by signal {-status} ({signal.strsignal(-status)})"
-    return f"its dispatcher has ended with status {status}"
+    status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    return f"its dispatcher has ended {how_it_ended(status)}"

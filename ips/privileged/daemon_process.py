@@ -5,6 +5,7 @@ import signal
 import socket
 
 from ips.base.errors import IpsError
+from ips.base.signals import how_it_ended
 from ips.host.own_program import start_own_program
 
 
@@ -21,10 +22,7 @@ class DaemonProcess:
         """An end that nobody asked for is a failure whatever its status, so systemd restarts us."""
         status = self._process.wait()
         if not was_told_to_stop or status not in (0, -signal.SIGTERM):
-            cause = f"with status {status}"
-            if status < 0:
-                cause = f"by signal {-status} ({signal.strsignal(-status)})"
-            raise IpsError(f"the daemon has ended, {cause}; bans stay in force")
+            raise IpsError(f"the daemon has ended, {how_it_ended(status)}; bans stay in force")
 
     def kill(self) -> None:
         """Without CAP_KILL, it ends by itself when this process does."""

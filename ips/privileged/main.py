@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ips.base.errors import IpsError
 from ips.base.log import logging_to_stderr
+from ips.base.signals import signal_pipe
 from ips.firewall.lists.bounds import tcp_ports
 from ips.host.changes import TopologyChanges
 from ips.host.lock import STATE_MODE, FolderLock, announce_leaving, owning
@@ -55,7 +56,7 @@ def _prepare_descriptors() -> None:
 class _RootProcess:
     def __init__(self, config_path: Path | None, dry_run: bool, held: ExitStack) -> None:
         self._notifier, self._news = Notifier(), Newsboard()
-        self._signals = _signal_pipe()
+        self._signals = signal_pipe(*_SIGNALS)
         self._is_stopping = False
         self._kill_at_s = math.inf
         self._daemon = DaemonProcess()  # first, so that it loads its code meanwhile
@@ -137,15 +138,6 @@ class _RootProcess:
             self._notifier.stopping()
             for lock in self._locks:
                 announce_leaving(lock.fileno())
-
-
-def _signal_pipe() -> int:
-    """Each signal arrives on it as one byte."""
-    reader, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
-    for number in _SIGNALS:
-        signal.signal(number, lambda *_: None)
-    return reader
 
 
 def _lock(

@@ -8,6 +8,7 @@ from ips.base.errors import IpsError
 from ips.engine._native import ffi, lib
 from ips.engine.convert import owned
 from ips.engine.packets.hits import Hit, from_c_hit, read_counts
+from ips.engine.packets.in_use import InUse
 from ips.engine.packets.ruleset import Ruleset
 from ips.model.jail import Inspection
 
@@ -35,24 +36,15 @@ class Replay:
     """Flows go on from one file to the next."""
 
     def __init__(self, rules: Ruleset, limits: Inspection, batch: int = BATCH_PACKETS) -> None:
-        self._rules = rules
-        self._offload: list[Offload | None] = [None]
-        pointer = lib.ips_replay_new(
-            rules.handle, [limits.max_flows, limits.reassembly_bytes], batch
-        )
-        self._handle = owned(pointer, lib.ips_replay_free, needs=(rules, self._offload))
+        self._in_use, sizes = InUse(rules), [limits.max_flows, limits.reassembly_bytes]
+        pointer = lib.ips_replay_new(rules.handle, sizes, batch)
+        self._handle = owned(pointer, lib.ips_replay_free, needs=self._in_use)
         self._result = ffi.new("struct ips_replay_result *")
         self.ending = Ending(0)  # of the last file
 
     def set_offload(self, offload: "Offload | None") -> None:
         """At any time, also from `read_into`."""
-        assert not offload or offload.rules is self._rules
-        if offload is not self._offload[0]:
-            if not lib.ips_replay_set_offload(
-                self._handle, offload.handle if offload else ffi.NULL
-            ):
-                raise MemoryError
-            self._offload[0] = offload
+        self._in_use.switch_offload(lib.ips_replay_set_offload, self._handle, offload)
 
     def read(self, read_into: Callable[[memoryview], int]) -> Iterator[Hit]:
         """Reads one file to its end. Raises IpsError if it is not a capture."""
@@ -62,7 +54,7 @@ class Replay:
         while status == lib.IPS_PCAP_NEEDS_MORE:
             if filled == len(buffer):
                 buffer = buffer + bytes(len(buffer))  # for a record that is larger
-            if self._offload[0] and len(buffer) < _OFFLOADED_CHUNK_BYTES:
+            if self._in_use.offload and len(buffer) < _OFFLOADED_CHUNK_BYTES:
                 buffer = buffer.ljust(_OFFLOADED_CHUNK_BYTES, b"\0")
             if not (count := read_into(memoryview(buffer)[filled:])):
                 break

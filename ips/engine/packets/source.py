@@ -1,25 +1,17 @@
 """An interface as a source for the engine's workers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ips.engine._native import ffi, lib
 from ips.engine.packets.hits import Hit, from_c_hit, read_counts
+from ips.engine.packets.in_use import InUse
 from ips.engine.source import Source, opened
 from ips.model.jail import Inspection
 
 if TYPE_CHECKING:
     from ips.engine.packets.offload import Offload
     from ips.engine.packets.ruleset import Ruleset
-
-
-@dataclass
-class _InUse:
-    """What the C side points at."""
-
-    rules: "Ruleset"
-    offload: "Offload | None" = None
 
 
 class PacketSource(Source):
@@ -35,7 +27,7 @@ class PacketSource(Source):
     ) -> None:
         sizes = [limits.max_flows, limits.reassembly_bytes]
         pointer = lib.ips_packet_source_new(fds, len(fds), blocks, rules.handle, sizes)
-        self._in_use = _InUse(rules)
+        self._in_use = InUse(rules)
         super().__init__(name, opened(pointer), needs=self._in_use)
 
     def set_rules(self, rules: "Ruleset") -> None:
@@ -46,13 +38,7 @@ class PacketSource(Source):
             self._in_use.rules, self._in_use.offload = rules, None
 
     def set_offload(self, offload: "Offload | None") -> None:
-        assert not offload or offload.rules is self._in_use.rules
-        if offload is not self._in_use.offload:
-            handle = offload.handle if offload else ffi.NULL
-            has_room = lib.ips_packet_source_set_offload(self.handle, handle)
-            self._in_use.offload = offload
-            if not has_room:
-                raise MemoryError
+        self._in_use.switch_offload(lib.ips_packet_source_set_offload, self.handle, offload)
 
     def take_alerts(self, most: int) -> list[Hit]:
         alerts = ffi.new("struct ips_alert[]", most)

@@ -36,8 +36,8 @@ class JournalWitness:
             journal = self._root.ask(OpenJournalHistory(self._source))
         except IpsError:  # the file has gone
             return False
-        this_boot = [f"_BOOT_ID={boot_id().replace('-', '')}"] if boot_id() else []
-        groups = [(*group, *this_boot) for group in wanted(journal.groups)]
+        this_boot = f"_BOOT_ID={boot_id().replace('-', '')}"
+        groups = [(*group, this_boot) for group in wanted(journal.groups)]
         return bool(groups) and has_journal_entry([it.fileno() for it in journal.files], groups)
 
 

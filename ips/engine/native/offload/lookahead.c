@@ -1,5 +1,7 @@
 #include "offload/lookahead.h"
 
+#include "prefetch.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -89,6 +91,13 @@ void ips_lookahead_free(struct ips_lookahead *lookahead)
     if (lookahead)
         ips_lookahead_forget(lookahead);
     free(lookahead);
+}
+
+bool ips_lookahead_replace(struct ips_lookahead **lookahead, const struct ips_offload *offload)
+{
+    ips_lookahead_free(*lookahead);
+    *lookahead = offload ? ips_lookahead_new(offload) : NULL;
+    return *lookahead || !offload;
 }
 
 static bool is_wanted(struct ips_lookahead *lookahead, const struct ips_queue *queue)
@@ -197,7 +206,7 @@ void ips_lookahead_attach(struct ips_lookahead *lookahead, struct ips_frame *fra
             continue;
         frames[batch->places[batch->passed] - first].findings = findings;
         for (uint32_t at = 0; at < findings->length && at < 2048; at += IPS_OFFLOAD_CELL_BYTES)
-            __builtin_prefetch(batch->slot->cells[(findings->start + at) / IPS_OFFLOAD_CELL_BYTES]);
+            ips_prefetch(batch->slot->cells[(findings->start + at) / IPS_OFFLOAD_CELL_BYTES]);
     }
 }
 

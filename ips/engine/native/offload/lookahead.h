@@ -40,6 +40,8 @@ struct ips_lookahead;
 /* NULL when out of memory. */
 struct ips_lookahead *ips_lookahead_new(const struct ips_offload *offload);
 void ips_lookahead_free(struct ips_lookahead *lookahead);
+/* Leaves NULL if there is no `offload`, or no memory. It returns false for the latter. */
+bool ips_lookahead_replace(struct ips_lookahead **lookahead, const struct ips_offload *offload);
 
 /* Sends what is due. Returns how many frames to take now, of `most`: 0 to wait for the device. */
 size_t ips_lookahead_advance(struct ips_lookahead *lookahead, const struct ips_queue *queue,

@@ -96,10 +96,8 @@ static void claim_for_change(struct lane *lane)
 /* False when out of memory. Then the lane has no offload. */
 static bool use_offload(struct lane *lane, const struct ips_offload *offload)
 {
-    ips_lookahead_free(lane->lookahead);
     lane->offload = offload;
-    lane->lookahead = offload ? ips_lookahead_new(offload) : NULL;
-    return lane->lookahead || !offload;
+    return ips_lookahead_replace(&lane->lookahead, offload);
 }
 
 /* A worker that has to wait for the device returns early. It serves other sources meanwhile. */

@@ -64,9 +64,7 @@ void ips_replay_free(struct ips_replay *replay)
 
 bool ips_replay_set_offload(struct ips_replay *replay, const struct ips_offload *offload)
 {
-    ips_lookahead_free(replay->lookahead);
-    replay->lookahead = offload ? ips_lookahead_new(offload) : NULL;
-    return replay->lookahead || !offload;
+    return ips_lookahead_replace(&replay->lookahead, offload);
 }
 
 static void rewind_preview(void *reader)
