@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.commands import expect_failures, loghub_lines, ns_per_line
+from bench.commands import MissingLogError, expect_failures, loghub_lines, ns_per_line
 from bench.openssh_log import FAILURES_IN_LOGHUB, IPS, REPEATS
 from bench.results import Result, Target, in_rounds, ratio
 from tests.lab import Lab
@@ -15,8 +15,7 @@ PACKAGED = [PYTHON, "-Im", *IPS]
 
 def measure() -> Iterator[Result]:
     if not PYTHON.exists():
-        yield "SKIPPED: this needs the packages: make dist"
-        return
+        raise MissingLogError("this needs the packages: make dist")
     with Lab() as lab, TemporaryDirectory() as folder:
         log = Path(folder, "whole.log")
         log.write_bytes(loghub_lines() * REPEATS)

@@ -51,8 +51,7 @@ def blocklisted(
 
 
 def _closes_any(closed: Collection[PortRange], tcp_ports: Collection[int]) -> bool:
-    ranges = (each for each in closed if each.protocol == "tcp")
-    return any(each.first <= port <= each.last for each in ranges for port in tcp_ports)
+    return any(each.holds("tcp", port) for each in closed for port in tcp_ports)
 
 
 def exceptions(banned: Network, allowlist: Collection[Protection]) -> list[str]:

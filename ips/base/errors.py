@@ -11,3 +11,10 @@ class ConfigError(IpsError):
     """The config, or the way a command was called, is wrong."""
 
     exit_status = 2
+
+
+def describe(error: Exception) -> str:
+    if not isinstance(error, OSError):
+        return str(error)
+    where = f"{error.filename}: " if error.filename else ""
+    return f"{where}{error.strerror or error}"

@@ -14,14 +14,15 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def memfd_create(name: str, flags: int = _MFD_CLOEXEC) -> int:
-    return _checked(_libc.memfd_create(os.fsencode(name), flags))
+    return checked(_libc.memfd_create(os.fsencode(name), flags))
 
 
 def pidfd_open(pid: int, flags: int = 0) -> int:
-    return _checked(_libc.syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, flags))))
+    return checked(_libc.syscall(*map(ctypes.c_long, (_SYS_PIDFD_OPEN, pid, flags))))
 
 
-def _checked(result: int) -> int:
+def checked(result: int) -> int:
+    """For any call of a libc that was loaded with `use_errno`."""
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result

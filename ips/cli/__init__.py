@@ -14,7 +14,7 @@ from typing import NoReturn
 
 import click
 
-from ips.base.errors import IpsError
+from ips.base.errors import IpsError, describe
 from ips.base.terminal import printable
 from ips.cli.options import inherited_config_option
 
@@ -116,7 +116,6 @@ def main() -> None:
     except IpsError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
-        where = f"{error.filename}: " if error.filename else ""
-        _fail(f"{where}{error.strerror or error}", 1)
+        _fail(describe(error), 1)
     finally:
         gc.freeze()  # Python's last search for garbage would take a seventh of `ips status`'s time

@@ -41,14 +41,13 @@ def command(
 
     Protected addresses, your own SSH client and very wide networks are refused.
     """
-    from ips.base.addresses import format_network
-    from ips.host.ssh_client import ssh_clients
+    from ips.host.ssh_client import ssh_sessions
 
     named = with_stdin(addresses or (["-"] if sys.stdin and not sys.stdin.isatty() else []))
     if not named and not addresses:
         raise click.UsageError("name an address, or give some on stdin")
     request = BanRequest(named, reason=reason, force=force, dry_run=dry_run)
-    request.ssh_clients = sorted(map(format_network, ssh_clients()))
+    request.ssh_clients = ssh_sessions()
     if length is not None:
         request.duration = ban_time(length)
 

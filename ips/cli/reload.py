@@ -19,10 +19,9 @@ def command(config_path: Path | None) -> None:
     All or nothing: if the config is bad, the old one stays in force. No record, count or ban is
     lost either way.
     """
-    from ips.base.addresses import format_network
-    from ips.host.ssh_client import ssh_clients
+    from ips.host.ssh_client import ssh_sessions
 
-    sessions = sorted(map(format_network, ssh_clients()))
+    sessions = ssh_sessions()
     result = call_any(runtime_dir(config_path), Reload(sessions))
     click.echo(f"Reloaded: {plural(len(result.jails), 'jail')}")
     for warning in result.warnings:

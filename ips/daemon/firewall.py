@@ -1,8 +1,6 @@
 """The daemon's view of the firewall, which lives in the root process."""
 
 from collections.abc import Collection, Iterable
-from pathlib import Path
-from typing import BinaryIO
 
 from ips.base.addresses import Network
 from ips.base.errors import IpsError
@@ -16,10 +14,6 @@ from ips.model.jail import PortRange
 from ips.protocol import firewall as requests
 from ips.protocol.descriptor import Descriptor
 from ips.protocol.requests import Root
-
-
-def open_list_file(root: Root, path: Path) -> BinaryIO:
-    return open(root.ask(requests.OpenListFile(path)).detach(), "rb")
 
 
 def send_allowlists(root: Root, ranges: Ranges) -> None:

@@ -18,9 +18,9 @@ import msgspec
 
 from ips.base.errors import IpsError
 from ips.base.terminal import printable
-from ips.daemon.firewall import open_list_file
 from ips.model.config import Config, MailSettings
 from ips.protocol.control import UnixTime
+from ips.protocol.firewall import open_list_file
 from ips.protocol.requests import Root
 
 FILE_NAME = "counts.sent.json"

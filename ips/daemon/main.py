@@ -6,7 +6,7 @@ import os
 import signal
 from contextlib import suppress
 
-from ips.base.errors import ConfigError, IpsError
+from ips.base.errors import ConfigError, IpsError, describe
 from ips.base.log import logging_to_stderr
 from ips.daemon.loop import Loop
 from ips.host.sandbox import Account, Reach, confine
@@ -30,7 +30,7 @@ def run(root: Root) -> int:
             asyncio.run(Loop(root, orders, sandbox, daemon_log).run())
     except (IpsError, OSError) as error:
         with suppress(RootGone):
-            message = _describe(error)[:MAX_FAILURE_CHARACTERS]
+            message = describe(error)[:MAX_FAILURE_CHARACTERS]
             root.ask(Failed(message, isinstance(error, ConfigError)))
         return 1
     return 0
@@ -43,10 +43,3 @@ def _confine(orders: Orders) -> Sandbox:
     got = confine(reach, Account(*orders.account))
     walls = got.seccomp, got.landlock_abi
     return Sandbox(os.getpid(), got.user, got.uid, *walls, sorted(ports), list(got.gaps))
-
-
-def _describe(error: Exception) -> str:
-    if not isinstance(error, OSError):
-        return str(error)
-    where = f"{error.filename}: " if error.filename else ""
-    return f"{where}{error.strerror or error}"

@@ -32,11 +32,7 @@ class Regulars:
             [
                 shield.service
                 for shield in self._shields
-                if not ports
-                or any(
-                    p.protocol == shield.protocol and p.first <= shield.port <= p.last
-                    for p in ports
-                )
+                if not ports or any(p.holds(shield.protocol, shield.port) for p in ports)
             ]
         )
 

@@ -15,9 +15,11 @@ def with_host_ports(config: Config) -> Config:
     """It may be applied again to its own result, to follow a service that has moved."""
     jails = {name: _with_service_ports(jail) for name, jail in config.jails.items()}
     jails = _with_published_ports(jails)
-    if any(jail.spare_ssh for jail in jails.values()):
-        jails = sparing(jails, ssh_ports())
-    fleet = config.fleet and replace(config.fleet, ssh_ports=ssh_ports())
+    spares_ssh = any(jail.spare_ssh for jail in jails.values())
+    ssh = ssh_ports() if spares_ssh or config.fleet else frozenset()
+    if spares_ssh:
+        jails = sparing(jails, ssh)
+    fleet = config.fleet and replace(config.fleet, ssh_ports=ssh)
     return replace(config, jails=jails, fleet=fleet)
 
 
@@ -50,7 +52,7 @@ def _with_published_ports(jails: dict[str, Jail]) -> dict[str, Jail]:
             if any(map(container.fits, jail.containers))
             for port in container.ports
             for closed in jail.policy.ports
-            if closed.protocol == port.protocol and closed.first <= port.inside <= closed.last
+            if closed.holds(port.protocol, port.inside)
         }
         jails[jail.name] = _closing_too(jail, found)
     return jails
@@ -58,9 +60,5 @@ def _with_published_ports(jails: dict[str, Jail]) -> dict[str, Jail]:
 
 def _closing_too(jail: Jail, found: set[PortRange]) -> Jail:
     closed = jail.policy.ports
-    added = {new for new in found if not any(_covers(old, new) for old in closed)}
+    added = {new for new in found if not any(old.holds(new.protocol, new.first) for old in closed)}
     return replace(jail, policy=replace(jail.policy, ports=tuple(sorted({*closed, *added}))))
-
-
-def _covers(ports: PortRange, one: PortRange) -> bool:
-    return ports.protocol == one.protocol and ports.first <= one.first <= ports.last

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ips.base.addresses import Network, parse_network
+from ips.base.addresses import Network, format_network, parse_network
 
 _PROC = Path("/proc")
 _VARIABLES = (b"SSH_CONNECTION=", b"SSH_CLIENT=")
@@ -37,6 +37,11 @@ def ssh_clients() -> set[Network]:
             if process and process.is_multiplexer and process.owner in owners:
                 lineage += _lineage(process.pid)
     return {client for process in set(lineage) for client in _clients_of(process.pid)}
+
+
+def ssh_sessions() -> list[str]:
+    """The same, as a request to the daemon carries them."""
+    return sorted(map(format_network, ssh_clients()))
 
 
 def _read_process(pid: int) -> _Process | None:

@@ -123,6 +123,9 @@ class PortRange:
     first: int
     last: int
 
+    def holds(self, protocol: str, port: int) -> bool:
+        return self.protocol == protocol and self.first <= port <= self.last
+
 
 @dataclass(frozen=True)
 class PortSetting:

@@ -2,6 +2,7 @@
 
 import re
 
+NAME, MAX_NAME_LENGTH = r"[A-Za-z0-9_][A-Za-z0-9_.-]*", 63  # of a jail, an action, a ring
 FLEET_HOST_NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,62}"  # one token of a NATS subject
 QUALIFIED_NAME = r"(?:[A-Za-z0-9][A-Za-z0-9-]*\.)+[A-Za-z][A-Za-z0-9-]*"
 PLACEHOLDER = re.compile(r"(?<![$%])\{([a-z_]+)\}")  # `${name}` and `%{name}` are the program's

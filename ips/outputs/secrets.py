@@ -60,3 +60,9 @@ def secret(read: ReadFile, path: Path) -> str:
     if not line or not line.isprintable():
         raise ConfigError(f"{path} must hold one line of at most {MAX_SECRET_BYTES >> 10} KiB")
     return line
+
+
+def header_token(read: ReadFile, path: Path) -> str:
+    if not (token := secret(read, path).strip()).isascii():
+        raise ConfigError(f"{path} must hold ASCII")
+    return token

@@ -19,6 +19,7 @@ from ips.firewall.repairs import RecentRepairs
 from ips.host.protected import covers
 from ips.model.config import Config
 from ips.model.firewall import FirewallStatus
+from ips.model.notation import NAME
 from ips.privileged.lists import RootLists
 from ips.privileged.part import Part
 from ips.privileged.situations import Situations
@@ -34,7 +35,7 @@ from ips.protocol.firewall import (
 from ips.protocol.lifecycle import Situation
 
 # A jail's name becomes part of nftables' names, and so of a ruleset that the operator saves.
-_JAIL_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]*")
+_JAIL_NAME = re.compile(NAME)
 _PORTS = range(2**16)
 _LEFT_BANS = (
     'with no "interfaces" this daemon has no firewall, but an earlier one\'s bans are still '

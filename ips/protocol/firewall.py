@@ -2,7 +2,7 @@
 from the allowlist what the root process has put there."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 import msgspec
 
@@ -10,7 +10,7 @@ from ips.base.addresses import Network
 from ips.model.firewall import FirewallStatus
 from ips.model.jail import PortRange
 from ips.protocol.descriptor import Descriptor
-from ips.protocol.requests import Request
+from ips.protocol.requests import Request, Root
 
 JailId = Annotated[int, msgspec.Meta(ge=0, lt=2**16)]  # the ban table's
 
@@ -58,6 +58,10 @@ class OpenListFile(Request[Descriptor], frozen=True):
     """A list, the authorities for its server, or a database under `geo`."""
 
     path: Path
+
+
+def open_list_file(root: Root, path: Path) -> BinaryIO:
+    return open(root.ask(OpenListFile(path)).detach(), "rb")
 
 
 class SetAllowlists(Request[None], frozen=True):

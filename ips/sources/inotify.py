@@ -3,6 +3,7 @@
 import ctypes
 import os
 
+from ips.base.linux_calls import checked
 from ips.protocol.descriptor import Descriptor
 
 MODIFY, MOVED_TO, CREATE, DELETE = 0x2, 0x80, 0x100, 0x200
@@ -13,9 +14,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 def new_watcher() -> Descriptor:
     """Raises OSError."""
-    if (fd := _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)) < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return Descriptor(fd)
+    return Descriptor(checked(_libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)))
 
 
 def add_watch(watcher: Descriptor, path: str, mask: int) -> int:

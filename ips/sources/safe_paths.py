@@ -70,9 +70,12 @@ def walk(path: str, links: Links | None = None) -> Place:
         step_status = os.fstat(step.fileno())
         if not stat.S_ISLNK(step_status.st_mode):
             held, folder_status, status = step, status, step_status
-            behind = (
-                [""] if name == "/" else behind[:-1] or [""] if name == ".." else [*behind, name]
-            )
+            if name == "/":
+                behind = [""]
+            elif name == "..":
+                behind = behind[:-1] or [""]
+            else:
+                behind = [*behind, name]
             continue
         if FENCE in behind:
             raise PermissionError(errno.EACCES, "it is a symlink that a container may have made")
@@ -82,9 +85,8 @@ def walk(path: str, links: Links | None = None) -> Place:
         if not _is_trusted(step_status.st_uid):
             links.setdefault(step_status.st_uid, "/".join([*behind, name]))
         ahead += _steps(os.readlink("", dir_fd=step.fileno()))
-    if links and behind[1:2] == [
-        "proc"
-    ]:  # a user owns files there that show more when root opens them
+    # A user owns files in /proc that show more when root opens them.
+    if links and behind[1:2] == ["proc"]:
         raise PermissionError(errno.EACCES, "a symlink that is not root's leads into /proc")
     return Place(held, "/".join(behind) or "/", status, folder_status, links)
 

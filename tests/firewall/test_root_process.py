@@ -12,7 +12,7 @@ import pytest
 from ips.bans.restore import adopt
 from ips.base.addresses import parse_network
 from ips.base.errors import IpsError
-from ips.daemon.firewall import RemoteFirewall, open_list_file, send_allowlists, send_blocklist
+from ips.daemon.firewall import RemoteFirewall, send_allowlists, send_blocklist
 from ips.engine.bans import BanTable, Outcome
 from ips.engine.firewall.bpf import Map
 from ips.engine.firewall.ranges import Ranges
@@ -25,7 +25,13 @@ from ips.privileged.firewall import RootFirewall
 from ips.privileged.situations import Situations
 from ips.privileged.table import _firewall_rows
 from ips.protocol.descriptor import Descriptor
-from ips.protocol.firewall import DefineJail, KeepFirewall, OpenFirewall, SetBlocklist
+from ips.protocol.firewall import (
+    DefineJail,
+    KeepFirewall,
+    OpenFirewall,
+    SetBlocklist,
+    open_list_file,
+)
 from ips.protocol.requests import Table
 from tests.firewall.banning import PIN_DIR, Banning, clients_of, many
 from tests.firewall.packets import DROP, PASS, frame_from

@@ -67,9 +67,9 @@ class Server:
 
     def ban(self, jail: str, addresses: Sequence[str]) -> int:
         """Returns how many were not banned there before."""
-        from ips.host.ssh_client import ssh_clients
+        from ips.host.ssh_client import ssh_sessions
 
-        sessions = sorted(map(format_network, ssh_clients()))
+        sessions = ssh_sessions()
         result = self._call(
             BanRequest([*addresses], jail=jail, keep_longer=True, ssh_clients=sessions)
         )

@@ -8,16 +8,12 @@ from itertools import groupby
 from ips.base.addresses import format_network
 from ips.base.terminal import printable
 from ips.base.units import format_duration
-from ips.cli.display import tell
+from ips.cli.display import plural, tell
 from ips.engine.explain import MAX_LINE_BYTES
 from ips.engine.scan import MAX_MERGED_LINES, OffenderTotals, Scan, Totals
 from ips.host.geo import GeoLookup
 from ips.model.geo import GeoFiles
 from ips.model.jail import Jail, Pattern
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _moment(seconds: float | None) -> str:
@@ -49,7 +45,7 @@ def _table(
 def terms(jail: Jail) -> str:
     bantime = jail.policy.bantime
     length = "forever" if bantime is None else f"for {format_duration(bantime)}"
-    failures = _counted(jail.maxretry, "failure")
+    failures = plural(jail.maxretry, "failure")
     return f"{jail.name} bans {length} after {failures} within {format_duration(jail.findtime)}."
 
 
@@ -75,8 +71,8 @@ def text_report(scan: Scan, top: int, geo: GeoLookup | None = None) -> Iterator[
     totals = scan.totals()
     yield from offender_lines(scan, top, geo)
     yield (
-        f"{_counted(totals.lines, 'line')}, {_counted(totals.failures, 'failure')} "
-        f"from {_counted(totals.offenders, 'client')}, {_counted(totals.bans, 'ban')}."
+        f"{plural(totals.lines, 'line')}, {plural(totals.failures, 'failure')} "
+        f"from {plural(totals.offenders, 'client')}, {plural(totals.bans, 'ban')}."
     )
     if totals.failures:
         yield from map(terms, scan.jails)
@@ -128,24 +124,24 @@ def json_report(scan: Scan) -> dict[str, int]:
 def warnings(totals: Totals) -> Iterator[str]:
     if totals.unstamped:
         yield (
-            f"found no time stamp for {_counted(totals.unstamped, 'failure')}, so no ban is "
+            f"found no time stamp for {plural(totals.unstamped, 'failure')}, so no ban is "
             "claimed for them; the daemon times such lines as they arrive"
         )
     if totals.oversized:
-        yield f"skipped {_counted(totals.oversized, 'line')} over {MAX_LINE_BYTES >> 10} KiB"
+        yield f"skipped {plural(totals.oversized, 'line')} over {MAX_LINE_BYTES >> 10} KiB"
     if totals.forged:
         yield (
-            f"skipped {_counted(totals.forged, 'line')} that a client may have written, "
+            f"skipped {plural(totals.forged, 'line')} that a client may have written, "
             "through newlines in a request to nginx or a text that s6-log has split"
         )
     if totals.gave_up:
         yield (
-            f"skipped {_counted(totals.gave_up, 'line')} on which a pattern backtracked past its "
+            f"skipped {plural(totals.gave_up, 'line')} on which a pattern backtracked past its "
             "limit; --explain names the pattern"
         )
     if totals.by_name:
         yield (
-            f"skipped {_counted(totals.by_name, 'failure')} with a host name in place of an "
+            f"skipped {plural(totals.by_name, 'failure')} with a host name in place of an "
             "address; have the service log addresses (for MySQL and MariaDB, set skip_name_resolve)"
         )
     if totals.early_merges:
@@ -156,5 +152,5 @@ def warnings(totals: Totals) -> Iterator[str]:
     if totals.unlisted_failures:
         yield (
             f"only the first {totals.offenders:,} clients are listed; "
-            f"later ones had {_counted(totals.unlisted_failures, 'failure')}"
+            f"later ones had {plural(totals.unlisted_failures, 'failure')}"
         )

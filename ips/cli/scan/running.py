@@ -58,10 +58,13 @@ def _read(scan: Scan, log: Log, *, named: bool, progress: bool) -> None:
         raise faults[0]
 
 
+def _is_one_log(names: Sequence[str]) -> bool:
+    return len({_ROTATION_SUFFIX.sub("", name) for name in names}) == 1
+
+
 def oldest_first(names: Sequence[str]) -> Sequence[str]:
     """`auth.log*` names a log's rotations newest first, and bans need them as they were written."""
-    one_log = len({_ROTATION_SUFFIX.sub("", name) for name in names}) == 1
-    if not one_log or not all(map(os.path.isfile, names)):
+    if not _is_one_log(names) or not all(map(os.path.isfile, names)):
         return names
     written = {name: os.path.getmtime(name) for name in names}
     were_copied = max(written.values()) - min(written.values()) < _COPYING_SECONDS
@@ -95,8 +98,7 @@ def missed_lines() -> Iterator[int]:
 
 def scan_logs(scan: Scan, names: Sequence[str], opener: Opener, *, writes_events: bool) -> None:
     progress = sys.stderr.isatty() and not (writes_events and sys.stdout.isatty())
-    is_one_log = len({_ROTATION_SUFFIX.sub("", name) for name in names}) == 1
-    with nullcontext() if is_one_log else scan.merging():
+    with nullcontext() if _is_one_log(names) else scan.merging():
         for name in names:
             with open_log(name, opener=opener) as log:
                 typed = os.isatty(log.file_fd)

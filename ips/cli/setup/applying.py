@@ -9,13 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from ips.base.addresses import format_network
 from ips.base.errors import IpsError
 from ips.cli.display import plural
 from ips.cli.setup.proposal import Proposal
 from ips.cli.setup.report import wrapped
 from ips.host.servers import has_systemd
-from ips.host.ssh_client import ssh_clients
+from ips.host.ssh_client import ssh_sessions
 from ips.languages.config import load_config
 from ips.languages.config.files import DEFAULT_PATH
 from ips.model.config import Config
@@ -89,7 +88,7 @@ def _write(proposal: Proposal) -> None:
 def _reload(config: Config) -> None:
     """Whatever config the daemon was started with, it reloads that one."""
     runtime_dir = config.locations.runtime_dir
-    reloaded = call(runtime_dir, Reload(sorted(map(format_network, ssh_clients()))))
+    reloaded = call(runtime_dir, Reload(ssh_sessions()))
     if not config.jails.keys() <= set(reloaded.jails):
         files = ", ".join(call(runtime_dir, Status()).config_files)
         raise IpsError(f"the running daemon has another config ({files}): name that with -c")

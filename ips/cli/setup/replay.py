@@ -135,16 +135,18 @@ class _Replayer:
         for choices, jails in groups.items():
             replays |= self._best_of(choices, jails)
         banned = [client for it in replays.values() for client in it.clients if client.is_banned]
+        networks = [client.network for client in banned]
+        sizes = {(network.version, network.prefixlen) for network in networks}
         for jail, logins in self._logins.items():
             addresses = [*map(parse_network, logins)]
             clients = {
                 address.supernet(new_prefix=prefix)
-                for version, prefix in {(it.network.version, it.network.prefixlen) for it in banned}
+                for version, prefix in sizes
                 for address in addresses
                 if address.version == version
             }
-            for client in banned:
-                client.logged_in_to += [jail] * (client.network in clients)
+            for client, network in zip(banned, networks, strict=True):
+                client.logged_in_to += [jail] * (network in clients)
         return replays
 
     def _best_of(self, choices: Sequence[History], jails: list[Jail]) -> Replays:

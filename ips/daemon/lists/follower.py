@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ips.base.addresses import Network
 from ips.base.errors import IpsError
-from ips.daemon.firewall import open_list_file, send_allowlists, send_blocklist
+from ips.daemon.firewall import send_allowlists, send_blocklist
 from ips.daemon.lists.renewal import Renewal
 from ips.engine.firewall.ranges import Ranges
 from ips.firewall.lists.bounds import tcp_ports
@@ -29,6 +29,7 @@ from ips.model.config import Config
 from ips.model.jail import PortRange
 from ips.model.lists import AddressList, Download, FleetAllowances, HostNames, Places
 from ips.model.protection import Protection
+from ips.protocol.firewall import open_list_file
 from ips.protocol.requests import Root
 
 log = logging.getLogger(__name__)

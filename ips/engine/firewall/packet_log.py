@@ -1,6 +1,5 @@
 """The ring into which the XDP program logs packets while somebody listens."""
 
-import os
 import struct
 from collections.abc import Collection
 from enum import IntEnum
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from ips.engine._firewall import ffi, lib
 from ips.engine.firewall.bpf import Map
+from ips.engine.firewall.handle import owned
 from ips.engine.firewall.xdp import XdpMaps, clock_offset_ns
 
 SNAP_BYTES: int = lib.IPS_XDP_SNAP_BYTES
@@ -38,10 +38,7 @@ class PacketRing:
         self.map = Map(
             lib.bpf_map_create(lib.BPF_MAP_TYPE_RINGBUF, b"ips_packets", 0, 0, ring_bytes, ffi.NULL)
         )
-        pointer = lib.ips_packet_log_new(self.map.fd)
-        if pointer == ffi.NULL:
-            raise OSError(ffi.errno, os.strerror(ffi.errno))
-        self._reader = ffi.gc(pointer, lib.ips_packet_log_free)
+        self._reader = owned(lib.ips_packet_log_new(self.map.fd), lib.ips_packet_log_free)
         self._batch = ffi.new("struct ips_xdp_packet[]", _BATCH_PACKETS)
 
     def read(self) -> list[LoggedPacket]:

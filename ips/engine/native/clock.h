@@ -8,6 +8,7 @@
 #include <time.h>
 
 #define IPS_NS_PER_SECOND INT64_C(1000000000)
+#define IPS_NS_PER_MS INT64_C(1000000)
 #define IPS_FOREVER INT64_MAX
 #define IPS_NO_TIME INT64_MIN
 

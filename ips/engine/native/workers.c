@@ -11,7 +11,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#define NS_PER_MS INT64_C(1000000)
 #define IDLE_PULL_MS 250
 /* After a small batch: lets the next one grow, at no system call for the writer and no spinning. */
 #define NAP_NS 50000
@@ -159,7 +158,7 @@ static void serve_as_stand_in(void *workers, struct ips_source *source)
 
 static int sleep_ms(const struct ips_workers *all)
 {
-    int64_t now_ns = ips_clock_now_ns(), wake_ns = now_ns + IDLE_PULL_MS * NS_PER_MS;
+    int64_t now_ns = ips_clock_now_ns(), wake_ns = now_ns + IDLE_PULL_MS * IPS_NS_PER_MS;
 
     for (size_t i = 0; i < all->feed_count; i++) {
         const struct ips_forgery_screen *screen = all->screenings[i].screen;
@@ -167,7 +166,7 @@ static int sleep_ms(const struct ips_workers *all)
 
         wake_ns = due_ns < wake_ns ? due_ns : wake_ns;
     }
-    return wake_ns > now_ns ? (wake_ns - now_ns + NS_PER_MS - 1) / NS_PER_MS : 1;
+    return wake_ns > now_ns ? (wake_ns - now_ns + IPS_NS_PER_MS - 1) / IPS_NS_PER_MS : 1;
 }
 
 static void sleep_until_woken(struct ips_workers *all)

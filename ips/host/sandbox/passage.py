@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
+from ips.base.linux_calls import checked
 from ips.host.sandbox.identity import Account
 
 _CLONE_NEWNS = 0x20000
@@ -27,7 +28,7 @@ def open_ways(folders: Iterable[Path], account: Account) -> None:
     shut = {step for name in names for step in name.parents if _is_shut(step, account)}
     if not shut:
         return
-    _check(_libc.unshare(_CLONE_NEWNS))
+    checked(_libc.unshare(_CLONE_NEWNS))
     _mount("none", Path("/"), _MS_REC | _MS_SLAVE)  # so the host sees none of what follows
     # Real paths first: a link to one of them then needs no mount of its own.
     wanted = sorted(names, key=lambda name: (name != name.resolve(), name))
@@ -54,9 +55,4 @@ def _is_shut(folder: Path, account: Account) -> bool:
 
 def _mount(source: str, target: Path, flags: int, options: bytes | None = None) -> None:
     where = os.fsencode(target)
-    _check(_libc.mount(source.encode(), where, b"tmpfs", ctypes.c_ulong(flags), options))
-
-
-def _check(result: int) -> None:
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    checked(_libc.mount(source.encode(), where, b"tmpfs", ctypes.c_ulong(flags), options))

@@ -103,15 +103,9 @@ def _skipped(node: Node) -> frozenset[str]:
     return frozenset(map(values.choice("networks", "manual"), values.words(node)))
 
 
-def _timeout(node: Node) -> float:
-    if (seconds := values.duration(node)) > 86400:
-        raise node.unexpected("at most 1d")
-    return seconds
-
-
 _SHARED_KEYS: Keys = {
     "on": ("events", _events),
-    "timeout": _timeout,
+    "timeout": values.duration_within(0, 86400, "at most 1d"),
     "queue": values.integer(1, 100_000),
 }
 _NETWORK_KEYS: Keys = {

@@ -26,12 +26,6 @@ def _name(node: Node) -> str:
     return values.matching(node, FLEET_HOST_NAME, 'up to 63 letters, digits, "_" and "-"')
 
 
-def _stream_age(node: Node) -> float:
-    if not 10 <= (seconds := values.duration(node)) <= 365 * 86400:
-        raise node.unexpected("a duration from 10s to 365d")
-    return seconds
-
-
 _FLEET_KEYS: Keys = {
     "servers": lambda node: tuple(dict.fromkeys(map(_server, values.words(node)))),
     "name": _name,
@@ -43,7 +37,7 @@ _FLEET_KEYS: Keys = {
     "max_failure_rate": values.integer(1, 20_000),
     "replicas": values.integer(1, 5),
     "stream_size": ("stream_bytes", values.size(2**20, 2**40)),
-    "stream_age": _stream_age,
+    "stream_age": values.duration_within(10, 365 * 86400, "a duration from 10s to 365d"),
 }
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from ips.languages.config import values
 from ips.languages.config.filters import FILTER_KEYS
 from ips.languages.config.inspection import INSPECTION_KEYS
-from ips.languages.config.node import Keys, Node
+from ips.languages.config.node import Keys
 from ips.languages.config.policy import POLICY_KEYS
 from ips.languages.config.ports import read_port_setting
 from ips.languages.config.service import read_service
@@ -15,10 +15,6 @@ from ips.model.jail import BanPolicy, Filter, Inspection, Jail
 from ips.model.source import PacketSpec
 
 Settings = dict[str, Any]  # only what was written, so that layers can be laid over each other
-
-
-def _prose(node: Node) -> str:
-    return " ".join(node.text().split())
 
 
 # A value goes to the field of its name in Filter, Inspection, BanPolicy or Jail.
@@ -32,9 +28,9 @@ JAIL_KEYS: Keys = {
     "counts_bans_of": lambda node: tuple(dict.fromkeys(map(values.name, values.words(node)))),
     "ports_from": values.list_of(read_port_setting),
     "spare_ssh": values.boolean,
-    "description": _prose,
-    "checked": _prose,
-    "warning": _prose,
+    "description": values.prose,
+    "checked": values.prose,
+    "warning": values.prose,
 }
 
 

@@ -1,5 +1,6 @@
 """`blocklists` and `allowlists`."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -168,12 +169,6 @@ def _asns(node: Node) -> tuple[str, ...]:
     return tuple(each.upper().removeprefix("AS") for each in found)
 
 
-def _every(node: Node) -> float:
-    if (seconds := values.duration(node)) < 1:
-        raise node.unexpected("a duration of 1s or more")
-    return seconds
-
-
 _KEYS: Keys = {
     "file": _file,
     "url": _urls,
@@ -181,7 +176,7 @@ _KEYS: Keys = {
     "names": lambda node: _words(node, HOST_NAME, "a host's name"),
     "countries": _countries,
     "asns": _asns,
-    "every": _every,
+    "every": values.duration_within(1, math.inf, "a duration of 1s or more"),
     "ca_file": values.path,
 }
 _BLOCKLIST_KEYS: Keys = {**_KEYS, "ports": read_ports, "only_countries": _countries}

@@ -24,16 +24,14 @@ from ips.model.source import RingSpec
 
 
 def _interfaces(node: Node) -> tuple[str, ...]:
-    names = (values.matching(w, r"[^\0- /]{1,127}", "an interface") for w in values.words(node))
+    names = map(values.interface, values.words(node))
     return tuple(dict.fromkeys(names))
 
 
 def _metrics(node: Node) -> Endpoint | None:
     if (enabled := values.switch(node)) is not None:
         return Config.metrics if enabled else None
-    if isinstance(node.content, str) and node.content.isdecimal():
-        return Endpoint("127.0.0.1", values.integer(1, 65535)(node))
-    return values.endpoint(node)
+    return values.listening_endpoint(node)
 
 
 def _protect(node: Node) -> Protect:

@@ -11,7 +11,6 @@ from ips.model.config import (
     BanFileSettings,
     CloudflareSettings,
     CommandSettings,
-    Endpoint,
     ProxySettings,
 )
 from ips.model.jail import ALL_JAILS
@@ -30,12 +29,6 @@ def _with_needed(node: Node, keys: Keys, *needed: str) -> dict[str, Any]:
     return given
 
 
-def _listen(node: Node) -> Endpoint:
-    if isinstance(node.content, str) and node.content.isdecimal():
-        return Endpoint("127.0.0.1", values.integer(1, 65535)(node))
-    return values.endpoint(node)
-
-
 def _tls(node: Node) -> tuple[Path, Path]:
     names = "cert_file", "key_file"
     given = _with_needed(node, dict.fromkeys(names, values.path), *names)
@@ -51,17 +44,11 @@ def _reload(node: Node) -> CommandSettings:
     )
 
 
-def _every(node: Node) -> float:
-    if not 1 <= (seconds := values.duration(node)) <= 3600:
-        raise node.unexpected("a duration from 1s to 1h")
-    return seconds
-
-
 _FILE_KEYS: Keys = {
     "path": values.path,
     "format": ("form", values.choice("nginx", "haproxy", "plain")),
     "reload": _reload,
-    "every": _every,
+    "every": values.duration_within(1, 3600, "a duration from 1s to 1h"),
 }
 
 
@@ -111,7 +98,7 @@ def read_proxies(node: Node, jail_names: Collection[str]) -> ProxySettings | Non
     if node.content is None or values.switch(node) is False:
         return None
     keys: Keys = {
-        "listen": _listen,
+        "listen": values.listening_endpoint,
         "key_file": values.path,
         "tls": _tls,
         "jails": jails,

@@ -15,10 +15,6 @@ def _image(node: Node) -> ContainerSpec:
     return read_container(node)
 
 
-def _prose(node: Node) -> str:
-    return " ".join(node.text().split())
-
-
 def _pattern(node: Node) -> str:
     try:
         return re.compile(node.text()).pattern
@@ -27,7 +23,11 @@ def _pattern(node: Node) -> str:
 
 
 def _need(node: Node) -> Need:
-    keys: Keys = {"advice": _prose, "file": lambda it: str(values.path(it)), "unless": _pattern}
+    keys: Keys = {
+        "advice": values.prose,
+        "file": lambda it: str(values.path(it)),
+        "unless": _pattern,
+    }
     given = read_keys(node, keys)
     the_one_of(node, ("advice",))
     if ("file" in given) != ("unless" in given):
@@ -40,7 +40,7 @@ _KEYS: Keys = {
     "units": values.list_of(values.line_of_text),
     "images": values.list_of(_image),
     "needs": values.list_of(_need),
-    "behind_proxy": _prose,
+    "behind_proxy": values.prose,
     "propose": values.boolean,
 }
 

@@ -7,6 +7,7 @@ from ips.model.shield import MAX_SHIELDS, Shield
 
 _MAX_RATE = 100_000_000
 _MAX_WAIT_S = 86400
+_wait = values.duration_within(1, _MAX_WAIT_S, "a time from 1s to 1d")
 
 
 def read_shield(node: Node) -> tuple[Shield, ...]:
@@ -29,9 +30,3 @@ def read_shield(node: Node) -> tuple[Shield, ...]:
 def _rate(node: Node) -> int:
     text = values.matching(node, r"[0-9]{1,12}/s", "a rate, such as 20000/s")
     return values.integer(1, _MAX_RATE)(node._replace(content=text.removesuffix("/s")))
-
-
-def _wait(node: Node) -> float:
-    if not 1 <= (seconds := values.duration(node)) <= _MAX_WAIT_S:
-        raise node.unexpected("a time from 1s to 1d")
-    return seconds

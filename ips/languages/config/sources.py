@@ -130,7 +130,7 @@ _SOURCE_KEYS: Keys = {
     "journal": _journal,
     "syslog": _syslog,
     "container": read_container,
-    "packets": lambda node: PacketSpec(values.matching(node, r"[^\0- /]{1,127}", "an interface")),
+    "packets": lambda node: PacketSpec(values.interface(node)),
 }
 _USUAL_FILE_KEYS: Keys = {"service_config": lambda node: _file(node).glob, "beside": values.boolean}
 

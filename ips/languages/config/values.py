@@ -10,11 +10,11 @@ from ips.base import units
 from ips.base.addresses import Network, parse_network
 from ips.languages.config.node import Node, quoted, unknown
 from ips.model.config import Endpoint
+from ips.model.notation import MAX_NAME_LENGTH, NAME
 
 T = TypeVar("T")
 Number = TypeVar("Number", int, float)
 
-MAX_NAME_LENGTH = 63
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
@@ -63,7 +63,7 @@ def line_of_text(node: Node) -> str:
 def name(node: Node, text: str | None = None) -> str:
     """Of a jail, ring, action or blocklist. It stands in paths, labels and log lines."""
     text = node.text("a name") if text is None else text
-    if len(text) > MAX_NAME_LENGTH or not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.-]*", text):
+    if len(text) > MAX_NAME_LENGTH or not re.fullmatch(NAME, text):
         raise node.error(
             f"{quoted(text)} cannot be a name: use up to {MAX_NAME_LENGTH} letters, digits, "
             '"_", "-" and ".", with neither of the last two first'
@@ -119,6 +119,10 @@ def duration(node: Node) -> float:
     return parsed(node, units.parse_duration, "a duration")
 
 
+def duration_within(lowest: float, highest: float, wanted: str) -> Callable[[Node], float]:
+    return lambda node: _bounded(node, duration(node), lowest, highest, wanted)
+
+
 def duration_or_zero(node: Node) -> float:
     return 0 if node.content in ("0", "0s") else duration(node)
 
@@ -148,6 +152,14 @@ def account(node: Node) -> str:
     return matching(node, r"[^\0- :/]{1,256}", "a user's or group's name or number")
 
 
+def prose(node: Node) -> str:
+    return " ".join(node.text().split())
+
+
+def interface(node: Node) -> str:
+    return matching(node, r"[^\0- /]{1,127}", "an interface")
+
+
 def networks(node: Node) -> tuple[Network, ...]:
     return tuple(dict.fromkeys(map(_network, words(node))))
 
@@ -159,6 +171,13 @@ def _network(node: Node) -> Network:
         is_name = re.fullmatch(r"[\w.-]*[a-zA-Z]", node.text()[:256])
         hint = " (names go in `allowlists`)" if is_name else ""
         raise node.error(f"{quoted(node.text())} is not an IP address or network{hint}") from None
+
+
+def listening_endpoint(node: Node) -> Endpoint:
+    """A port alone is on loopback."""
+    if isinstance(node.content, str) and node.content.isdecimal():
+        return Endpoint("127.0.0.1", integer(1, 65535)(node))
+    return endpoint(node)
 
 
 def endpoint(node: Node, default_port: int | None = None) -> Endpoint:

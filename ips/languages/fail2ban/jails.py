@@ -12,7 +12,6 @@ from ips.base.units import MAX_DURATION
 from ips.languages.config.jails import RESERVED_NAMES
 from ips.languages.config.lists import HOST_NAME
 from ips.languages.config.node import quoted
-from ips.languages.config.values import MAX_NAME_LENGTH
 from ips.languages.fail2ban.escalation import escalation_of
 from ips.languages.fail2ban.files import read_text
 from ips.languages.fail2ban.filters import build_filter
@@ -20,6 +19,7 @@ from ips.languages.fail2ban.section import JailSection
 from ips.languages.fail2ban.sources import sources_of
 from ips.languages.patterns.dates import parse_zone
 from ips.model.jail import BanPolicy, Filter, Jail
+from ips.model.notation import MAX_NAME_LENGTH
 
 _MAX_RETRY = 1_000_000
 _REMARK = re.compile("[#;].*")

@@ -99,6 +99,11 @@ class Check:
     variable: int = 0
 
     @property
+    def buffer(self) -> tuple[Part, int]:
+        """The checks after one `http.request_header` are all about the same line."""
+        return self.part, self.buffer_number * (self.part is Part.EACH_HEADER)
+
+    @property
     def moves_cursor(self) -> bool:
         return self.kind in (Kind.BYTE_JUMP, Kind.BYTE_EXTRACT) or (
             self.kind in (Kind.CONTENT, Kind.PCRE) and not self.negated

@@ -67,10 +67,8 @@ def chains(signature: Signature) -> list[Chain]:
     for check in signature.checks:
         if check.part is Part.URI and uri is not Part.URI:
             check = replace(check, part=uri)
-        # The checks after one `http.request_header` are all about the same line.
-        by_line = check.part is Part.EACH_HEADER
-        key = check.part, check.buffer_number * by_line
-        is_tied = by_line or bool(signature.variables)
+        key = check.buffer
+        is_tied = check.part is Part.EACH_HEADER or bool(signature.variables)
         if (check.relative or is_tied) and key in current:
             current[key].append(check)
         else:

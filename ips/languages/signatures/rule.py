@@ -112,7 +112,7 @@ def _refuse_too_many(signature: Signature) -> None:
 def _refuse_variables_across_parts(signature: Signature) -> None:
     homes: dict[int, tuple[Part, int]] = {}
     for check in signature.checks:
-        home = check.part, check.buffer_number * (check.part is Part.EACH_HEADER)
+        home = check.buffer
         used = check.offset_variable, check.depth_variable, check.value_variable
         if any(variable and homes[variable] != home for variable in used):
             raise UnsupportedRule("a variable that is read in one buffer and used in another")

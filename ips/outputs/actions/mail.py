@@ -3,7 +3,6 @@
 import logging
 import socket
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from email.message import EmailMessage
@@ -16,7 +15,7 @@ from ips.base.terminal import printable
 from ips.model.config import MailSettings
 from ips.outputs.actions.delivery import Delivery
 from ips.outputs.actions.mail_name import address_literal, qualified_name
-from ips.outputs.actions.notice import Notice
+from ips.outputs.actions.notice import Notice, counts_by_kind
 from ips.outputs.deadline import network_fault, within
 from ips.outputs.errors import DeliveryError
 from ips.outputs.secrets import ReadFile, secret
@@ -116,8 +115,7 @@ def _refusal(code: int, answer: str) -> DeliveryError:
 
 def _digest(notices: Sequence[Notice], omitted: int, with_lines: bool) -> EmailMessage:
     host = socket.gethostname()
-    kinds = Counter(notice.kind for notice in notices)
-    counts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in sorted(kinds.items())]
+    counts = counts_by_kind(notices)
     if omitted:
         counts.append(f"{omitted} more not listed")
     message = EmailMessage()

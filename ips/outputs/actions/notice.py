@@ -1,6 +1,8 @@
 """A ban or an unban, as actions are told of it."""
 
 import socket
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ips.base.terminal import printable
@@ -41,11 +43,7 @@ class Notice:
 
     def whereabouts(self) -> str:
         """To follow the summary. A network's owner chose its operator's name."""
-        place = self.place
-        known = " ".join(
-            filter(None, (place.country, f"AS{place.asn}" if place.asn else None, place.operator))
-        )
-        return f" ({known})" if known else ""
+        return f" ({known})" if (known := str(self.place)) else ""
 
     def facts(self) -> dict[str, Fact]:
         """Holds no log text. These are fields of a webhook."""
@@ -62,3 +60,8 @@ class Notice:
             "asn": self.place.asn,
             "operator": self.place.operator,
         }
+
+
+def counts_by_kind(notices: Iterable[Notice]) -> list[str]:
+    kinds = Counter(notice.kind for notice in notices)
+    return [f"{count} {kind}{'s' * (count > 1)}" for kind, count in sorted(kinds.items())]

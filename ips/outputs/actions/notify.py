@@ -23,7 +23,7 @@ from ips.model.config import NotifySettings
 from ips.outputs.actions.chat_text import inert
 from ips.outputs.actions.delivery import Delivery
 from ips.outputs.actions.exchange import Answer, Request, exchange
-from ips.outputs.actions.notice import Notice
+from ips.outputs.actions.notice import Notice, counts_by_kind
 from ips.outputs.actions.settings import notify_ports
 from ips.outputs.actions.transcript import url_secrets
 from ips.outputs.deadline import within
@@ -129,8 +129,7 @@ def _message(notices: Sequence[Notice], omitted: int, with_lines: bool, room: in
     host, total = socket.gethostname(), len(notices) + omitted
     if total == 1:
         return f"{host}: {entries[0]}"[:room]
-    kinds = Counter(notice.kind for notice in notices)
-    counts = [f"{count} {kind}{'s' * (count > 1)}" for kind, count in sorted(kinds.items())]
+    counts = counts_by_kind(notices)
     jails = Counter(notice.jail for notice in notices).most_common(5)
     head = f"{host}: {', '.join(counts)} ({', '.join(f'{jail} {n}' for jail, n in jails)})"
     if omitted:

@@ -3,13 +3,12 @@
 import threading
 import time
 from dataclasses import replace
-from pathlib import Path
-from typing import BinaryIO
+from functools import partial
 
 from ips.base.addresses import parse_network
 from ips.model.geo import GeoFiles
 from ips.outputs.actions.notice import Notice
-from ips.protocol.firewall import OpenListFile
+from ips.protocol.firewall import open_list_file
 from ips.protocol.requests import Root
 
 _RENEWAL_SECONDS = 3600  # so that an updated or mended database is read
@@ -33,12 +32,9 @@ class Places:
             if time.monotonic() >= self._renewal_s:
                 from ips.host.geo import GeoLookup
 
-                self._lookup = GeoLookup(self._files, self._open)
+                self._lookup = GeoLookup(self._files, partial(open_list_file, self._root))
                 self._renewal_s = time.monotonic() + _RENEWAL_SECONDS
             locate = self._lookup.locate
             located = [replace(each, place=locate(parse_network(each.address))) for each in notices]
             self.warnings = self._lookup.warnings()
             return located
-
-    def _open(self, path: Path) -> BinaryIO:
-        return open(self._root.ask(OpenListFile(path)).detach(), "rb")

@@ -6,7 +6,6 @@ import json
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
-from ips.base.errors import ConfigError
 from ips.model.config import Config, WebhookSettings
 from ips.model.facts import NUMBER_FACTS, fill
 from ips.outputs.actions.chat_text import inert
@@ -15,7 +14,7 @@ from ips.outputs.actions.exchange import Request, exchange
 from ips.outputs.actions.notice import Notice
 from ips.outputs.actions.settings import webhook_url
 from ips.outputs.actions.transcript import url_secrets
-from ips.outputs.secrets import ReadFile, secret
+from ips.outputs.secrets import ReadFile, header_token
 from ips.outputs.tls import tls_context
 
 PAYLOAD_VERSION = 1
@@ -46,8 +45,7 @@ class Webhook(Delivery):
             self._headers["Authorization"] = f"Basic {pair.decode()}"
             self.secrets += [pair.decode()]
         if settings.token_file:
-            if not (token := secret(read, settings.token_file).strip()).isascii():
-                raise ConfigError(f"{settings.token_file} must hold ASCII")
+            token = header_token(read, settings.token_file)
             if settings.token_header:
                 self._headers[settings.token_header.title()] = token
             else:

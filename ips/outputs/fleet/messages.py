@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from ips.base.addresses import IPV4_PREFIX
 from ips.model.jail import NO_PORT, PortRange
-from ips.model.notation import FLEET_HOST_NAME
+from ips.model.notation import FLEET_HOST_NAME, MAX_NAME_LENGTH, NAME
 
 VERSION = 1
 MAX_RECORDS = 8192
@@ -24,7 +24,7 @@ _PORTS = struct.Struct(">BHH")
 _PROTOCOLS: dict[int, Literal["tcp", "udp"]] = {6: "tcp", 17: "udp"}
 _PROTOCOL_NUMBERS = {name: number for number, name in _PROTOCOLS.items()}
 _HOST = re.compile(FLEET_HOST_NAME)
-_JAIL = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}")
+_JAIL = re.compile(NAME)
 _LATEST_END_NS = 8 * 10**18  # leaves room to move a time between clocks within 64 bits
 _IPV4_MAPPED = bytes(10) + b"\xff\xff"
 
@@ -99,7 +99,7 @@ def supernet(client: bytes, prefix: int) -> bytes:
 
 
 def is_jail_name(name: str) -> bool:
-    return bool(_JAIL.fullmatch(name))
+    return len(name) <= MAX_NAME_LENGTH and bool(_JAIL.fullmatch(name))
 
 
 def encode(message: Message) -> bytes:

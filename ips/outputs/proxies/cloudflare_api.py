@@ -7,14 +7,13 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
-from ips.base.errors import ConfigError
 from ips.base.terminal import printable
 from ips.model.config import CloudflareSettings
 from ips.outputs import http
 from ips.outputs.deadline import network_fault, within
 from ips.outputs.errors import DeliveryError
 from ips.outputs.proxies.budget import Budget
-from ips.outputs.secrets import ReadFile, secret
+from ips.outputs.secrets import ReadFile, header_token
 from ips.outputs.tls import tls_context
 
 Result = TypeVar("Result")
@@ -94,8 +93,7 @@ class ListApi:
     """Its calls raise DeliveryError."""
 
     def __init__(self, settings: CloudflareSettings, read: ReadFile, rates: Rates) -> None:
-        if not (token := secret(read, settings.token_file).strip()).isascii():
-            raise ConfigError(f"{settings.token_file} must hold ASCII")
+        token = header_token(read, settings.token_file)
         self.settings, self._rates = settings, rates
         self._headers = {
             "Authorization": f"Bearer {token}",

@@ -40,9 +40,7 @@ def goes_to_proxies(settings: ProxySettings | None, jail: str, policy: BanPolicy
     if settings.jails:
         return jail in (*settings.jails, MANUAL_JAIL)
     return not policy.ports or any(
-        ports.protocol == "tcp" and ports.first <= port <= ports.last
-        for ports in policy.ports
-        for port in _WEB_PORTS
+        ports.holds("tcp", port) for ports in policy.ports for port in _WEB_PORTS
     )
 
 

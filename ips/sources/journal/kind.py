@@ -11,7 +11,7 @@ import re
 import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -37,9 +37,6 @@ _FILES_MAX = 250  # what one reply can carry
 _SLACK_SECONDS = 60
 _RESTART_CHECKS = 3
 
-# From the user whose file it is, or None for the system's: since when it must have been written.
-_Since = Callable[[int | None], float | None]
-
 
 class JournalKind(Kind[JournalSpec]):
     remedy = "Try the match with journalctl, or name a log file in `sources`."
@@ -64,8 +61,7 @@ class JournalKind(Kind[JournalSpec]):
     def stored(self, spec: JournalSpec, since: float) -> Stored | None:
         if _obstacle(spec):
             return None
-        users = users_of(spec.groups)
-        paths = _paths(lambda uid: since if uid is None or users is None or uid in users else None)
+        paths = _paths(spec, since)
         return Stored(tuple(paths[:_FILES_MAX]), since, with_user_ids(spec.groups))
 
     def open(self, spec: JournalSpec, config: Config, is_damaged: bool) -> OpenedSource:
@@ -91,10 +87,7 @@ class JournalKind(Kind[JournalSpec]):
             inotify.add_watch(watcher, folder, changes)
         for folder in _local_folders():
             inotify.add_watch(watcher, folder, changes | inotify.MODIFY)
-        users, recent = users_of(spec.groups), _recent(_jails_of(spec, config))
-        return _open_files(
-            spec, lambda uid: recent if uid is None or users is None or uid in users else None
-        )
+        return _open_files(spec, _paths(spec, _recent(_jails_of(spec, config))))
 
     def open_history(self, spec: JournalSpec, config: Config) -> JournalFiles:
         """The service's files of this boot, and other users' recent ones. Only where a syslog
@@ -102,13 +95,8 @@ class JournalKind(Kind[JournalSpec]):
         jails = [jail for jail in _jails_of(spec, config) if _has_syslog_file(jail, spec)]
         if not jails:
             raise IpsError("no jail checks a file against this journal")
-        users, recent = users_of(spec.groups), _recent(jails)
         boot = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) - _SLACK_SECONDS
-        return _open_files(
-            spec,
-            lambda uid: boot if uid is None or users is None or uid in users else recent,
-            False,
-        )
+        return _open_files(spec, _paths(spec, boot, _recent(jails), with_quiet=False))
 
     def syslog_reaches_journal(self) -> bool:
         with suppress(OSError):
@@ -176,12 +164,20 @@ def _recent(jails: list[Jail]) -> float:
     return time.time() - max(jail.findtime for jail in jails) - _SLACK_SECONDS
 
 
-def _paths(since: _Since, with_quiet: bool = True) -> list[str]:
-    """The newest first. `with_quiet` includes any that journald may write to next, however old."""
-    chosen = []
+def _paths(
+    spec: JournalSpec, since: float, others_since: float | None = None, *, with_quiet: bool = True
+) -> list[str]:
+    """The newest first. Users whom the matches do not name have `others_since`, or are left out.
+
+    `with_quiet` includes any that journald may write to next, however old.
+    """
+    chosen, users = [], users_of(spec.groups)
     for path in (it for folder in _local_folders() for it in glob.glob(f"{folder}/*.journal*")):
         name = _FILE_NAME.fullmatch(os.path.basename(path))
-        if not name or (oldest := since(int(name["uid"]) if name["uid"] else None)) is None:
+        if not name:
+            continue
+        is_of_other = name["uid"] and users is not None and int(name["uid"]) not in users
+        if (oldest := others_since if is_of_other else since) is None:
             continue
         with suppress(FileNotFoundError):
             status = os.lstat(path)
@@ -191,8 +187,8 @@ def _paths(since: _Since, with_quiet: bool = True) -> list[str]:
     return [path for *_, path in sorted(chosen, reverse=True)]
 
 
-def _open_files(spec: JournalSpec, since: _Since, with_quiet: bool = True) -> JournalFiles:
-    chosen, files = _paths(since, with_quiet), []
+def _open_files(spec: JournalSpec, chosen: list[str]) -> JournalFiles:
+    files = []
     for path in chosen[:_FILES_MAX]:
         with suppress(FileNotFoundError):  # renamed just now, of which the watcher tells
             files.append(Descriptor(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)))

@@ -1,6 +1,5 @@
 """Opens a jail's capture, its rule files and the alert file. It reads no packet, and no rule."""
 
-import os
 import socket
 from collections.abc import Iterable
 
@@ -53,9 +52,7 @@ class PacketKind(Kind[PacketSpec]):
 
     def rule_files(self, jail: Jail) -> RuleFiles:
         contents = read_rule_files(jail.inspection.rule_files)
-        joined = Descriptor(os.memfd_create("rules"))
-        with open(joined.fileno(), "wb", closefd=False) as file:
-            file.writelines(contents.values())
+        joined = Descriptor.holding(*contents.values())
         return RuleFiles({name: len(content) for name, content in contents.items()}, joined)
 
     def start_dispatcher(self, jail: str) -> Descriptor:

@@ -3,17 +3,7 @@ import pytest
 from ips.base.errors import ConfigError
 from ips.engine.firewall import handle
 from ips.firewall.lists.bounds import tcp_ports
-from ips.languages.config import load_config
 from ips.model.lists import MAX_PORT_LISTS, Download
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(text):
-        (tmp_path / "ips.yaml").write_text(text)
-        return load_config(tmp_path / "ips.yaml")
-
-    return load
 
 
 def test_short_names_stand_for_downloads_and_nothing_else_needs_the_network(load):

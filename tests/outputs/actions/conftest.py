@@ -1,7 +1,6 @@
 import json
 import socket
 import ssl
-import subprocess
 import threading
 from contextlib import suppress
 
@@ -63,17 +62,11 @@ def actions(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def certificate(tmp_path_factory):
+def certificate(pem):
     """For 127.0.0.1: its file, and a server's context."""
-    folder = tmp_path_factory.mktemp("tls")
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test "
-        "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
-    )
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "cert.pem", folder / "key.pem")
-    return str(folder / "cert.pem"), context
+    context.load_cert_chain(pem["cert_file"], pem["key_file"])
+    return pem["cert_file"], context
 
 
 @pytest.fixture

@@ -23,3 +23,11 @@ static inline bool ips_ban_same_client(const struct ips_network *a, const struct
 {
     return memcmp(a, b, sizeof *a) == 0;
 }
+
+/* With a prefix that there is, and no bits set beyond it. */
+static inline bool ips_ban_is_network(const struct ips_network *network)
+{
+    struct ips_network clean = ips_network_of(&network->address, network->prefix);
+
+    return network->prefix <= 128 && ips_ban_same_client(&clean, network);
+}

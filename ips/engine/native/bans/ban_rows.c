@@ -64,13 +64,6 @@ static bool read_number(const char **text, char end, int64_t *number)
     return at > digits && at - digits <= 19 && *at == end;
 }
 
-static bool is_network(const struct ips_network *network)
-{
-    struct ips_network clean = ips_network_of(&network->address, network->prefix);
-
-    return network->prefix <= 128 && ips_ban_same_client(&clean, network);
-}
-
 bool ips_ban_rows_to_bans(const struct ips_network *clients, const uint16_t *jails,
                           const uint16_t *origins, const char *repeats, const char *since,
                           const char *expires, size_t count, int64_t offset_ns,
@@ -80,7 +73,7 @@ bool ips_ban_rows_to_bans(const struct ips_network *clients, const uint16_t *jai
         char end = i + 1 < count ? ',' : 0;
         int64_t earlier, since_ns, expires_ns;
 
-        if (!is_network(&clients[i]) || !read_number(&repeats, end, &earlier) ||
+        if (!ips_ban_is_network(&clients[i]) || !read_number(&repeats, end, &earlier) ||
             !read_number(&since, end, &since_ns) || !read_number(&expires, end, &expires_ns))
             return false;
         bans[i] = (struct ips_ban){

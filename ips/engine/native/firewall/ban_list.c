@@ -13,11 +13,9 @@ static int64_t within_reach(int64_t time_ns)
 
 bool ips_ban_sanitize(struct ips_ban *ban)
 {
-    struct ips_network network = ips_network_of(&ban->client.address, ban->client.prefix);
-
     ban->since_ns = within_reach(ban->since_ns);
     ban->expires_ns = ban->expires_ns > FARTHEST_NS ? IPS_FOREVER : within_reach(ban->expires_ns);
-    return ban->client.prefix <= 128 && ips_ban_same_client(&network, &ban->client);
+    return ips_ban_is_network(&ban->client);
 }
 
 bool ips_ban_list_append(struct ips_ban_list *list, const struct ips_ban *ban)

@@ -5,8 +5,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define IPS_NFT_NS_PER_MS 1000000
-
 /* The most that one message may hold: an attribute's length has 16 bits. */
 #define IPS_NFT_MESSAGE_ELEMENTS 512
 #define IPS_NFT_MESSAGE_BYTES 65536

@@ -54,8 +54,7 @@ static int read_ban(const struct nlattr *element, void *context)
         } else if (type == NFTA_SET_ELEM_USERDATA) {
             read_times(attribute, &ban);
         } else if (type == NFTA_SET_ELEM_EXPIRATION) {
-            timeout_ns =
-                ips_clock_now_ns() + be64toh(mnl_attr_get_u64(attribute)) * IPS_NFT_NS_PER_MS;
+            timeout_ns = ips_clock_now_ns() + be64toh(mnl_attr_get_u64(attribute)) * IPS_NS_PER_MS;
         }
     }
     /* A ruleset that was saved, and loaded after a reboot, has the times of another clock. */

@@ -144,7 +144,7 @@ static void put_times(struct nlmsghdr *message, const struct ips_ban *ban, int64
         int64_t left_ns = ban->expires_ns > now_ns ? ban->expires_ns - now_ns : 0;
 
         mnl_attr_put_u64(message, NFTA_SET_ELEM_TIMEOUT,
-                         htobe64(left_ns / IPS_NFT_NS_PER_MS + LONGEST_TICK_MS));
+                         htobe64(left_ns / IPS_NS_PER_MS + LONGEST_TICK_MS));
     }
     snprintf(comment, sizeof comment, "%" PRId64 " %" PRId64, ban->since_ns, ban->expires_ns);
     ips_nft_put_comment(message, NFTA_SET_ELEM_USERDATA, comment);

@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#define NS_PER_MS 1000000
-
 struct relay {
     struct ips_firewall firewall;
     int socket, timeout_ms, error;
@@ -33,10 +31,10 @@ static int send_message(int socket, const void *message, size_t bytes)
 static int await_reply(const struct relay *relay)
 {
     struct pollfd wanted = {relay->socket, POLLIN, 0};
-    int64_t end_ms = ips_clock_read_ns(CLOCK_MONOTONIC) / NS_PER_MS + relay->timeout_ms;
+    int64_t end_ms = ips_clock_read_ns(CLOCK_MONOTONIC) / IPS_NS_PER_MS + relay->timeout_ms;
 
     for (;;) {
-        int64_t left_ms = end_ms - ips_clock_read_ns(CLOCK_MONOTONIC) / NS_PER_MS;
+        int64_t left_ms = end_ms - ips_clock_read_ns(CLOCK_MONOTONIC) / IPS_NS_PER_MS;
         int ready = poll(&wanted, 1, left_ms > 0 ? left_ms : 0);
 
         if (ready >= 0)
