@@ -122,7 +122,9 @@ class Server:
 
     def reload(self) -> list[str]:
         """Returns the new config's jails."""
-        result = self._call(Reload())
+        from ips.host.ssh_client import ssh_sessions
+
+        result = self._call(Reload(ssh_sessions()))
         self.remarks += [f"warning: {warning}" for warning in result.warnings]
         return result.jails
 

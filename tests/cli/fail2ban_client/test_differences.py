@@ -26,6 +26,15 @@ def test_banip_refuses_what_would_lock_somebody_out_and_then_bans_none(daemon, s
     assert daemon.banned() == set()
 
 
+def test_reload_refuses_a_blocklist_that_holds_the_callers_ssh_client(daemon, lab):
+    daemon.start()
+    daemon.configure(blocklists=[lab.write("/etc/ips/bad.txt", "10.0.0.0/8\n")])
+    run = ask(daemon, "reload", env={"SSH_CONNECTION": "10.7.7.7 50000 203.0.113.1 22"})
+    assert run.returncode == 255
+    assert "bad.txt would cut off your own SSH session" in run.stderr
+    assert daemon.status()["lists"] == []
+
+
 def test_banip_drops_on_the_jails_ports_and_takes_an_ipv6_address_for_its_client(
     daemon, server, client
 ):
