@@ -98,7 +98,7 @@ def scan_like_nikto(browser, *options):
         browser.get(f"/backup{number}.zip", "--user-agent", NIKTO, "--max-time", 2, *options)
 
 
-@pytest.mark.peers("wordpress", "php", "apache", "mariadb", "sqlmap")
+@pytest.mark.peers("wordpress", "php", "apache", "sqlmap")
 def test_ordinary_visitors_fail_no_rule_and_scanners_are_banned(server, client, rules):
     start_wordpress(server)
     server.lab.run("rm", "-r", "/var/lib/www/private")  # nginx wants a file there
